@@ -9,51 +9,51 @@ import (
 type Pipeline struct {
 	Name       string    `json:"name"`
 	Version    int       `json:"version" doc:"Counts from 1. Storing the same text again makes no new version."`
-	Definition string    `json:"definition,omitempty" doc:"The YAML text as it was sent. Lists leave it out."`
+	Definition string    `json:"definition,omitzero" doc:"The YAML text as it was sent. Lists leave it out."`
 	UpdatedAt  time.Time `json:"updated_at"`
 }
 
 // FeedRequest starts a feed.
 type FeedRequest struct {
-	Pipeline      string         `json:"pipeline" minLength:"1"`
-	Params        map[string]any `json:"params,omitempty"`
-	PartitionCode string         `json:"partition_code,omitempty" doc:"Replaces the pipeline's own. The code none lifts it."`
+	Pipeline      string `json:"pipeline" minLength:"1"`
+	Params        Params `json:"params,omitzero"`
+	PartitionCode string `json:"partition_code,omitzero" doc:"Replaces the pipeline's own. The code none lifts it."`
 }
 
 // FeedRetry resumes a failed feed.
 type FeedRetry struct {
-	MaxRequests int64 `json:"max_requests,omitempty" minimum:"0" doc:"A higher cap on the source requests of the whole feed."`
-	Force       bool  `json:"force,omitempty" doc:"Resume even though a later feed of the same partition code has run."`
+	MaxRequests int64 `json:"max_requests,omitzero" minimum:"0" doc:"A higher cap on the source requests of the whole feed."`
+	Force       bool  `json:"force,omitzero" doc:"Resume even though a later feed of the same partition code has run."`
 }
 
 // Feed is one run of a pipeline, as it stands.
 type Feed struct {
-	ID            string         `json:"id"`
-	Pipeline      string         `json:"pipeline"`
-	Version       int            `json:"version" doc:"The version of the pipeline that the feed began with."`
-	Params        map[string]any `json:"params"`
-	State         string         `json:"state" enum:"queued,running,succeeded,failed,cancelled"`
-	Partition     int            `json:"partition"`
-	PartitionCode string         `json:"partition_code"`
-	Node          string         `json:"node" doc:"The node that runs the feed, or last did."`
-	Pages         int64          `json:"pages" doc:"Pages committed."`
-	Requests      int64          `json:"requests" doc:"Source requests charged to max_requests."`
-	MaxRequests   int64          `json:"max_requests"`
-	Records       RecordCounts   `json:"records"`
-	Targets       []FeedTarget   `json:"targets"`
-	Violations    []RuleCount    `json:"violations" doc:"The stored violations by rule, most frequent first."`
-	Progress      *Progress      `json:"progress,omitempty" doc:"Present if the source knows its size."`
-	Error         *string        `json:"error" doc:"Why the feed failed, or why it is being retried."`
-	CreatedAt     time.Time      `json:"created_at"`
-	StartedAt     *time.Time     `json:"started_at"`
-	EndedAt       *time.Time     `json:"ended_at"`
+	ID            string       `json:"id"`
+	Pipeline      string       `json:"pipeline"`
+	Version       int          `json:"version" doc:"The version of the pipeline that the feed began with."`
+	Params        Params       `json:"params"`
+	State         string       `json:"state" enum:"queued,running,succeeded,failed,cancelled"`
+	Partition     int          `json:"partition"`
+	PartitionCode string       `json:"partition_code"`
+	Node          string       `json:"node" doc:"The node that runs the feed, or last did."`
+	Pages         int64        `json:"pages" doc:"Pages committed."`
+	Requests      int64        `json:"requests" doc:"Source requests charged to max_requests."`
+	MaxRequests   int64        `json:"max_requests"`
+	Records       RecordCounts `json:"records"`
+	Targets       []FeedTarget `json:"targets"`
+	Violations    []RuleCount  `json:"violations" doc:"The stored violations by rule, most frequent first."`
+	Progress      *Progress    `json:"progress,omitzero" doc:"Present if the source knows its size."`
+	Error         *string      `json:"error" doc:"Why the feed failed, or why it is being retried."`
+	CreatedAt     time.Time    `json:"created_at"`
+	StartedAt     *time.Time   `json:"started_at"`
+	EndedAt       *time.Time   `json:"ended_at"`
 }
 
 // RecordCounts accounts for every record: read + added = filtered + rejected +
 // pending + delivered.
 type RecordCounts struct {
 	Read      int64 `json:"read"`
-	Added     int64 `json:"added,omitempty" doc:"Records that steps made beyond those read."`
+	Added     int64 `json:"added,omitzero" doc:"Records that steps made beyond those read."`
 	Filtered  int64 `json:"filtered"`
 	Rejected  int64 `json:"rejected"`
 	Pending   int64 `json:"pending"`
@@ -93,7 +93,7 @@ type Violation struct {
 
 // Position is where in its source a record was read.
 type Position struct {
-	File string `json:"file,omitempty"`
-	Page int64  `json:"page,omitempty"`
+	File string `json:"file,omitzero"`
+	Page int64  `json:"page,omitzero"`
 	Row  int64  `json:"row"`
 }

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// list is a repeatable flag whose value may also hold several entries with
+// commas between, as a variable must.
+type list []string
+
+func (l *list) Type() string   { return "list" }
+func (l *list) String() string { return strings.Join(*l, ",") }
+
+func (l *list) Set(text string) error {
+	for text != "" {
+		entry, rest, _ := strings.Cut(text, ",")
+		// A command may have commas of its own, so it takes all that is left.
+		if strings.HasPrefix(strings.TrimSpace(entry), "exec=") {
+			entry, rest = text, ""
+		}
+		if entry = strings.TrimSpace(entry); entry != "" {
+			*l = append(*l, entry)
+		}
+		text = rest
+	}
+	return nil
+}
+
+// replicas is a count, or 0 for auto.
+type replicas int
+
+func (r *replicas) Type() string { return "replicas" }
+
+func (r *replicas) String() string {
+	if *r == 0 {
+		return "auto"
+	}
+	return strconv.Itoa(int(*r))
+}
+
+func (r *replicas) Set(text string) error {
+	if text == "auto" {
+		*r = 0
+		return nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return errors.New("it must be auto, or 1 or more")
+	}
+	*r = replicas(n)
+	return nil
+}
