@@ -1,0 +1,34 @@
+export CGO_ENABLED := 0
+
+# Tools are installed under bin/ by version, and are no dependencies of the module.
+GOTESTSUM_VERSION := v1.13.0
+LINT_VERSION      := v2.15.0
+GOTESTSUM := $(CURDIR)/bin/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
+LINT      := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build test soak lint bench
+
+build:
+	go build -trimpath -o bin/gridnode ./cmd/gridnode
+
+# The closing summary names each skipped test and its reason. Results are not
+# cached, because go test cannot see the sources of a binary that a test builds.
+test: $(GOTESTSUM)
+	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
+
+soak: $(GOTESTSUM)
+	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
+
+lint: $(LINT)
+	$(LINT) run --build-tags soak ./...
+	cd test/bench && $(LINT) run ./...
+
+# Pass flags like this: make bench ARGS='-runs 3 orders'. ARGS=-h lists them.
+bench:
+	cd test/bench && go run . $(ARGS)
+
+$(GOTESTSUM):
+	GOBIN=$(@D) go install gotest.tools/gotestsum@$(GOTESTSUM_VERSION)
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
