@@ -1,0 +1,37 @@
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+// Env is what a feed gives its source, steps and targets.
+type Env struct {
+	Pipeline string
+	FeedID   string
+	// Started is when the feed was submitted. It gives ${feed.date} and now().
+	Started time.Time
+	Params  Params
+	// Fields is the pipeline's schema, for a source that finds its header by it.
+	Fields []Field
+
+	// Watermark, Until and Part are null where they do not apply. A source sets
+	// Cursor on its own copy before it fills in a template.
+	Watermark, Until, Part, Cursor record.Value
+
+	// Secret returns the value of ${secrets.name}, or an error if it is not set.
+	Secret func(name string) (string, error)
+	// FilesRoot is where relative paths start. With Confined, no path may leave it.
+	FilesRoot string
+	Confined  bool
+
+	// Term is the ownership term of the running attempt. Calls with the same Term
+	// run on one node and never overlap; one with an older Term may still be running.
+	Term uint64
+	// Permit must succeed before each request to an HTTP source.
+	Permit func(ctx context.Context) error
+	Logger *slog.Logger
+}

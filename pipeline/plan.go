@@ -1,0 +1,168 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gridnode/gridnode/pipeline/internal/spelling"
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+// plan ties a program to records of one shape.
+type plan struct {
+	bindings []binding // one per input
+	others   []string  // the fields that no input takes
+	shared   layout
+	targets  []layout
+}
+
+// binding is where an input is found in the record.
+type binding struct {
+	column int      // -1 if the shape lacks it
+	path   []string // members below that column
+}
+
+// layout is the fields that come out of a list of steps.
+type layout struct {
+	columns []column
+	schema  *record.Schema
+	clash   string // a name that two fields would both have, which makes the record a violation
+}
+
+func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func (p *program) newPlan(schema *record.Schema) *plan {
+	pl := &plan{bindings: p.bind(schema)}
+	taken := make([][]column, schema.Len())
+	var nested []column
+	for i, b := range pl.bindings {
+		if c := (column{p.inputs[i].Name, p.inputs[i].slot}); b.path != nil {
+			nested = append(nested, c)
+		} else if b.column >= 0 {
+			taken[b.column] = append(taken[b.column], c)
+		}
+	}
+	var read layout
+	for i, name := range schema.Names() {
+		if taken[i] == nil {
+			pl.others, taken[i] = append(pl.others, name), []column{{name, ^i}}
+		}
+		read.columns = append(read.columns, taken[i]...)
+	}
+	read.columns = append(read.columns, nested...)
+	read.findClash()
+	pl.shared = read.after(p.shared)
+	for _, steps := range p.targets {
+		l := pl.shared.after(steps)
+		names := make([]string, len(l.columns))
+		for i, c := range l.columns {
+			names[i] = c.name
+		}
+		l.schema = record.NewSchema(names...)
+		pl.targets = append(pl.targets, l)
+	}
+	return pl
+}
+
+// bind finds each input by its exact name, else by its name in another case or
+// with spaces around it, else as a path into a nested field.
+func (p *program) bind(schema *record.Schema) []binding {
+	exact := make(map[string]int, schema.Len())
+	for i, name := range schema.Names() {
+		exact[name] = i
+	}
+	bindings, claimed := make([]binding, len(p.inputs)), make([]bool, schema.Len())
+	for i, in := range p.inputs {
+		if column, ok := exact[in.From]; ok {
+			bindings[i].column, claimed[column] = column, true
+		} else {
+			bindings[i].column = -1
+		}
+	}
+	var folded map[string]int
+	for i, in := range p.inputs {
+		if bindings[i].column >= 0 {
+			continue
+		}
+		if folded == nil {
+			folded = map[string]int{}
+			for column, name := range slices.Backward(schema.Names()) {
+				if !claimed[column] {
+					folded[foldName(name)] = column
+				}
+			}
+		}
+		if column, ok := folded[foldName(in.From)]; ok {
+			bindings[i].column = column
+		} else if path := strings.Split(strings.TrimPrefix(in.From, "$."), "."); in.From != in.Name {
+			if column, ok := exact[path[0]]; ok {
+				bindings[i] = binding{column: column, path: path[1:]}
+			}
+		}
+	}
+	return bindings
+}
+
+func (l layout) after(steps []step) layout {
+	l.columns = slices.Clone(l.columns)
+	find := func(columns []column, name string) int {
+		return slices.IndexFunc(columns, func(c column) bool { return c.name == name })
+	}
+	for _, s := range steps {
+		switch s.action {
+		case set:
+			if i := find(l.columns, s.columns[0].name); i >= 0 {
+				l.columns[i] = s.columns[0]
+			} else {
+				l.columns = append(l.columns, s.columns[0])
+			}
+		case rename:
+			for i, c := range l.columns {
+				if j := slices.Index(s.from, c.name); j >= 0 {
+					l.columns[i].name = s.columns[j].name
+				}
+			}
+			l.findClash()
+		case keepOnly:
+			l.columns, l.clash = slices.Clone(s.columns), "" // the scope has settled which field each name means
+		case drop:
+			l.columns = slices.DeleteFunc(l.columns, func(c column) bool { return find(s.columns, c.name) >= 0 })
+		}
+	}
+	return l
+}
+
+func (l *layout) findClash() {
+	seen := make(map[string]bool, len(l.columns))
+	for _, c := range l.columns {
+		if seen[c.name] {
+			l.clash = c.name
+		}
+		seen[c.name] = true
+	}
+}
+
+// checkHeader refuses a table that lacks a field which the pipeline cannot do without.
+func (p *program) checkHeader(pl *plan, b *record.Block, header []string) error {
+	for i, in := range p.inputs {
+		if pl.bindings[i].column >= 0 {
+			continue
+		}
+		why := "which a step uses"
+		switch {
+		case in.Required:
+			why = "which the schema requires"
+		case in.needed:
+		case slices.ContainsFunc(pl.others, func(other string) bool { return !in.declared && spelling.IsTypo(in.From, other) }):
+		default:
+			continue
+		}
+		source := "the source"
+		if b.File != "" {
+			source = b.File
+		}
+		return Permanent(fmt.Errorf("%s has no column %q, %s (it has %s)%s", source, in.From, why, spelling.List(header), Suggest(in.From, header)))
+	}
+	return nil
+}

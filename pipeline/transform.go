@@ -1,0 +1,294 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gridnode/gridnode/pipeline/expr"
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+// maxPlans bounds the shapes that a transformer remembers, for input whose keys never repeat.
+const maxPlans = 1024
+
+// Result is what became of one chunk. Each record read is counted once: as
+// rejected if the pipeline or any target rejects it, else as kept if any target
+// gets it, else as filtered.
+type Result struct {
+	Mark                           any
+	Read, Filtered, Rejected, Kept int
+	Outputs                        []Output // one per target; none if the chunk was only a mark
+	Violations                     []Violation
+}
+
+// Output is one target's share of a Result. Filtered and Rejected count what its own steps and its Encode left out.
+type Output struct {
+	Data                        []byte // nil if Records is 0
+	Records, Filtered, Rejected int
+}
+
+// transformer takes the blocks of one feed through its program, one at a time.
+type transformer struct {
+	*program
+	frame expr.Frame
+	plans map[*record.Schema]*plan
+	bound []bool // per input: some record had it
+	// The slots of meta, or -1.
+	fileSlot, rowSlot, pageSlot int
+}
+
+// workspace is the memory in which any feed's block is transformed.
+type workspace struct {
+	in      record.Block
+	out     []record.Block // per target
+	origins [][]int        // per target: the index in `in` of each record of `out`
+	fates   []fate         // per record of `in`
+	encoded []byte
+}
+
+// fate is ordered: over several targets, the greatest counts.
+type fate uint8
+
+const (
+	filtered fate = iota
+	kept
+	rejected
+)
+
+// fault is a violation without its record.
+type fault struct{ rule, field, message string }
+
+func newTransformer(p *program, env *Env) *transformer {
+	t := &transformer{program: p, plans: map[*record.Schema]*plan{}, bound: make([]bool, len(p.inputs))}
+	t.frame = expr.Frame{Slots: make([]record.Value, p.slots), Found: make([]bool, len(p.watched)), Now: env.Started}
+	meta := func(name string) int {
+		if slot, ok := p.context[expr.Name{Space: "meta", Name: name}]; ok {
+			return slot
+		}
+		return -1
+	}
+	t.fileSlot, t.rowSlot, t.pageSlot = meta("file"), meta("row"), meta("page")
+	for name, slot := range p.context {
+		if name.Space == "params" {
+			t.frame.Slots[slot] = env.Params[name.Name]
+		}
+	}
+	return t
+}
+
+func (t *transformer) planFor(b *record.Block, schema *record.Schema) (*plan, error) {
+	pl := t.plans[schema]
+	if pl == nil {
+		if pl = t.newPlan(schema); b.Header {
+			if err := t.checkHeader(pl, b, schema.Names()); err != nil {
+				return nil, err
+			}
+		}
+		for i, binding := range pl.bindings {
+			t.bound[i] = t.bound[i] || binding.column >= 0 && binding.path == nil
+		}
+		if len(t.plans) >= maxPlans {
+			clear(t.plans)
+		}
+		t.plans[schema] = pl
+	}
+	t.frame.Others = pl.others
+	return pl, nil
+}
+
+// transform fills w.out and w.fates from w.in.
+func (t *transformer) transform(w *workspace, result *Result) error {
+	t.startBlock(w)
+	var schema *record.Schema
+	var pl *plan
+	for i := range w.in.Records {
+		r := &w.in.Records[i]
+		if r.Schema != schema {
+			var err error
+			if pl, err = t.planFor(&w.in, r.Schema); err != nil {
+				return err
+			}
+			schema = r.Schema
+		}
+		outcome, why := rejected, t.load(pl, r, w.in.DecimalMarks)
+		if why == nil {
+			outcome, why = t.run(t.shared)
+		}
+		if why != nil {
+			result.reject(&w.in, r, 0, why)
+		} else if outcome == kept {
+			outcome = t.distribute(w, pl, i, result)
+		}
+		w.fates = append(w.fates, outcome)
+	}
+	return nil
+}
+
+func (t *transformer) startBlock(w *workspace) {
+	t.frame.Reset()
+	for len(w.out) < len(t.targets) {
+		w.out, w.origins = append(w.out, record.Block{}), append(w.origins, nil)
+	}
+	for i := range t.targets {
+		w.out[i].Reset()
+		w.out[i].File, w.out[i].Page, w.origins[i] = w.in.File, w.in.Page, w.origins[i][:0]
+	}
+	w.fates = w.fates[:0]
+	if t.fileSlot >= 0 {
+		if t.frame.Slots[t.fileSlot] = record.String(w.in.File); w.in.File == "" {
+			t.frame.Slots[t.fileSlot] = record.Null()
+		}
+	}
+	if t.pageSlot >= 0 {
+		t.frame.Slots[t.pageSlot] = record.Int(w.in.Page)
+	}
+}
+
+// load fills the input slots from r and applies the schema.
+func (t *transformer) load(pl *plan, r *record.Record, marks []byte) *fault {
+	slots := t.frame.Slots
+	for i := range t.inputs {
+		in, b := &t.inputs[i], &pl.bindings[i]
+		var v record.Value
+		if b.column >= 0 {
+			if v = r.Values[b.column]; b.column < len(marks) {
+				v = v.Marked(marks[b.column])
+			}
+		}
+		if b.path != nil {
+			for _, name := range b.path {
+				v = v.Member(name)
+			}
+			t.bound[i] = t.bound[i] || v.Kind() != record.KindAbsent
+		}
+		blank := in.Required && v.Kind() == record.KindText && strings.TrimSpace(v.Str()) == ""
+		if in.converter != nil {
+			var err error
+			if v, err = in.converter.Convert(v); err != nil {
+				return &fault{RuleType, in.Name, fmt.Sprintf("%s: %v", in.Name, err)}
+			}
+		}
+		if blank || in.Required && v.IsNull() {
+			if v.Kind() == record.KindAbsent {
+				return &fault{RuleRequired, in.Name, in.Name + " is required, and is missing" + Suggest(in.From, pl.others)}
+			}
+			return &fault{RuleRequired, in.Name, in.Name + " is required, and is empty"}
+		}
+		slots[in.slot] = v
+	}
+	if t.rowSlot >= 0 {
+		slots[t.rowSlot] = record.Int(r.Row)
+	}
+	return nil
+}
+
+func (t *transformer) run(steps []step) (fate, *fault) {
+	for i := range steps {
+		switch s := &steps[i]; s.action {
+		case set:
+			v, err := s.program.Eval(&t.frame)
+			if err != nil {
+				return rejected, &fault{RuleSet, s.columns[0].name, fmt.Sprintf("%s: %v", s.program.Source, err)}
+			}
+			if v.IsNull() {
+				v = record.Null()
+			}
+			t.frame.Slots[s.columns[0].source] = v
+		case validate, filter:
+			switch v, err := s.program.Test(&t.frame); {
+			case err == nil && v.Bool():
+			case err == nil && !v.IsNull() && s.action == filter:
+				return filtered, nil
+			default:
+				return rejected, t.explain(s, v, err)
+			}
+		}
+	}
+	return kept, nil
+}
+
+// explain says why a condition was not true, with the values that it read.
+func (t *transformer) explain(s *step, outcome record.Value, err error) *fault {
+	var field string
+	var values []string
+	for _, use := range s.program.Uses {
+		v := t.frame.Slots[use.Slot]
+		if field == "" || outcome.IsNull() && v.IsNull() && !use.Tested {
+			field = use.Name
+		}
+		if v.Kind() == record.KindAbsent {
+			values = append(values, use.Name+" is missing")
+		} else {
+			values = append(values, use.Name+" is "+v.Excerpt())
+		}
+	}
+	message := s.program.Source + " is false"
+	if outcome.IsNull() {
+		message = s.program.Source + " met a null that it does not test for"
+	}
+	if len(values) > 0 {
+		message += ": " + strings.Join(values, ", ")
+	}
+	if message = cmp.Or(s.rule.Message, message); err != nil {
+		message = fmt.Sprintf("%s: %v", s.program.Source, err)
+	}
+	return &fault{cmp.Or(s.rule.Name, RuleFilter), cmp.Or(s.rule.Field, field), message}
+}
+
+// distribute runs each target's steps on a record, and adds it to the blocks of those that keep it.
+func (t *transformer) distribute(w *workspace, pl *plan, index int, result *Result) fate {
+	r, overall := &w.in.Records[index], filtered
+	for target, steps := range t.targets {
+		l := &pl.targets[target]
+		outcome, why := t.run(steps)
+		if outcome == kept && l.clash != "" {
+			outcome, why = rejected, &fault{RuleRename, l.clash, fmt.Sprintf("two fields would be named %q; drop one, or choose another name", l.clash)}
+		}
+		switch overall = max(overall, outcome); outcome {
+		case rejected:
+			result.reject(&w.in, r, target+1, why)
+		case filtered:
+			result.Outputs[target].Filtered++
+		case kept:
+			values := w.out[target].Add(l.schema, r.Row)
+			for i, c := range l.columns {
+				if c.source >= 0 {
+					values[i] = t.frame.Slots[c.source]
+				} else {
+					values[i] = r.Values[^c.source]
+				}
+			}
+			w.origins[target] = append(w.origins[target], index)
+		}
+	}
+	return overall
+}
+
+func (r *Result) reject(b *record.Block, original *record.Record, target int, why *fault) {
+	if target > 0 {
+		r.Outputs[target-1].Rejected++
+	}
+	r.Violations = append(r.Violations, Violation{
+		Rule: why.rule, Field: why.field, Message: why.message, Target: target,
+		Position: Position{File: b.File, Page: b.Page, Row: original.Row}, Record: original.AppendJSON(nil),
+	})
+}
+
+// tally counts the records of a finished block, and puts its violations in source order.
+func (r *Result) tally(w *workspace) {
+	var counts [rejected + 1]int
+	for _, f := range w.fates {
+		counts[f]++
+	}
+	for _, m := range w.in.Malformed {
+		r.Violations = append(r.Violations, Violation{
+			Rule: RuleMalformed, Message: strings.Clone(m.Message),
+			Position: Position{File: w.in.File, Page: w.in.Page, Row: m.Row}, Record: slices.Clone(m.Original),
+		})
+	}
+	r.Filtered, r.Kept, r.Rejected = counts[filtered], counts[kept], counts[rejected]+len(w.in.Malformed)
+	r.Read = r.Filtered + r.Kept + r.Rejected
+	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return cmp.Compare(a.Position.Row, b.Position.Row) })
+}
