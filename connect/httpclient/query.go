@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -27,4 +28,20 @@ func WithParam(u *url.URL, name string, values ...string) *url.URL {
 
 func dropParams(query string, unwanted func(pair string) bool) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), unwanted), "&")
+}
+
+// Sendable returns u with the bytes of its query escaped that a request line
+// cannot carry, such as spaces. net/url escapes those only in a path.
+func Sendable(u *url.URL) *url.URL {
+	query := make([]byte, 0, len(u.RawQuery))
+	for _, c := range []byte(u.RawQuery) {
+		if c <= ' ' || c > '~' || c == '"' {
+			query = fmt.Appendf(query, "%%%02X", c)
+		} else {
+			query = append(query, c)
+		}
+	}
+	escaped := *u
+	escaped.RawQuery = string(query)
+	return &escaped
 }

@@ -41,6 +41,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.message }
 
+// NotBefore is Until, for callers that do not import this package.
+func (e *Error) NotBefore() time.Time { return e.Until }
+
 func (r *Request) failure(verdict Verdict, cause string) *Error {
 	return &Error{Verdict: verdict, message: r.describe() + ": " + cause}
 }
@@ -122,7 +125,7 @@ func (r *Reply) Unusable(verdict Verdict, cause string) *Error {
 }
 
 // Excerpt is the start of the body, fit for a message.
-func (r *Reply) Excerpt() string { return r.request.Secrets.Excerpt(r.Body) }
+func (r *Reply) Excerpt() string { return r.request.Secrets.WithQuery(r.URL()).Excerpt(r.Body) }
 
 // retryAfter is the time in the Retry-After header, or zero.
 func (r *Reply) retryAfter() time.Time {

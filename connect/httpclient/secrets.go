@@ -22,7 +22,10 @@ const (
 	anyEscape = `(?:%(?:25)?[[:xdigit:]]{2}){1,4}?|(?:\\+u[[:xdigit:]]{4}){1,2}?|\\+.|&#?\w+;|\+`
 )
 
-var queryString = regexp.MustCompile(`\?[^\s"'<>?=]+=[^\s"'<>]*`)
+var (
+	queryString    = regexp.MustCompile(`\?[^\s"'<>?=]+=[^\s"'<>]*`)
+	credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie|session|signature|credential`)
+)
 
 // Secrets are values that must not be stored or shown. They are recognised also
 // where a server has escaped them for a URL, JSON or HTML.
@@ -66,6 +69,15 @@ func (s Secrets) WithQuery(u *url.URL) Secrets {
 		}
 	}
 	return s
+}
+
+// WithHeader adds a header's value if its name suggests a credential.
+func (s Secrets) WithHeader(name, value string) Secrets {
+	if !credentialName.MatchString(name) || strings.EqualFold(name, "Idempotency-Key") {
+		return s
+	}
+	_, afterScheme, _ := strings.Cut(value, " ")
+	return s.WithLikely(value, afterScheme)
 }
 
 // Match is where a text holds the secret with the given index.

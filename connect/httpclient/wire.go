@@ -86,7 +86,7 @@ func (c *Client) exchange(ctx context.Context, req Request) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	out.URL, out.Host = req.URL, req.Header.Get("Host")
+	out.URL, out.Host = Sendable(req.URL), req.Header.Get("Host")
 	out.Header.Set("User-Agent", "gridnode")
 	for name, values := range req.Header {
 		out.Header[name] = values
