@@ -6,7 +6,12 @@ package files
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -44,3 +49,39 @@ type Version struct {
 
 // Age is the time since the file was last written, by this machine's clock.
 func (v Version) Age() time.Duration { return time.Since(time.Unix(0, v.Modified)) }
+
+// New returns the store in which relative names start at root. If confined, no name may leave it.
+func New(root string, confined bool) (Store, error) {
+	if !confined {
+		return Free(root), nil
+	}
+	store, err := Confined(root)
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+// CheckPath refuses a path that no store serves.
+func CheckPath(path string) error {
+	if scheme, _, found := strings.Cut(path, "://"); found && !strings.Contains(scheme, "/") {
+		return fmt.Errorf("%s:// is not supported: the path must be local", scheme)
+	}
+	if path == "" || strings.HasSuffix(path, "/") {
+		return errors.New("the path must name a file, not a folder")
+	}
+	return nil
+}
+
+// Passing reports an error that may go away by itself: a full disk, or trouble with a network mount.
+func Passing(err error) bool {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Temporary() || slices.Contains(passing, errno)
+	}
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+var passing = []syscall.Errno{
+	syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.ESTALE, syscall.ENOMEM, syscall.ENFILE,
+	syscall.EBUSY, syscall.ENOTCONN, syscall.EHOSTDOWN,
+}

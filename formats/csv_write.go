@@ -1,0 +1,202 @@
+package formats
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+// csvWriter encodes a block as a small CSV file with a header of its own. Where that header is
+// the file's, as it nearly always is, the rows go out as they are.
+//
+// encoding/csv would need each value as a string first, and knows no guard against formulas.
+type csvWriter struct{ delimiter byte }
+
+func (c csvWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refusal) {
+	var header columnSet
+	var refused []pipeline.Refusal
+	places := map[*record.Schema][]int{} // where each field of a schema goes
+	for i, r := range b.Records {
+		if places[r.Schema] != nil {
+			continue
+		}
+		if r.Schema.Len() == 0 {
+			refused = append(refused, pipeline.Refusal{Index: i, Message: "the record has no fields, and a CSV row needs one"})
+		} else if places[r.Schema] = header.add(r.Schema.Names()); places[r.Schema] == nil {
+			refused = append(refused, pipeline.Refusal{Index: i, Message: errColumns.Error()})
+		}
+	}
+	dst = c.appendHeader(dst, header.names)
+	spread := make([]record.Value, len(header.names))
+	for _, r := range b.Records {
+		if place := places[r.Schema]; place != nil {
+			clear(spread)
+			for i, column := range place {
+				spread[column] = r.Values[i]
+			}
+			dst = c.appendRow(dst, spread)
+		}
+	}
+	return dst, refused
+}
+
+func (c csvWriter) appendHeader(dst []byte, names []string) []byte {
+	if len(names) == 0 {
+		return dst
+	}
+	values := make([]record.Value, len(names))
+	for i, name := range names {
+		values[i] = record.String(name)
+	}
+	return c.appendRow(dst, values)
+}
+
+func (c csvWriter) appendRow(dst []byte, values []record.Value) []byte {
+	start := len(dst)
+	for i := range values {
+		switch v := &values[i]; v.Kind() {
+		case record.KindText, record.KindString, record.KindJSON:
+			dst = c.appendCell(dst, v.Str(), len(values) == 1)
+		case record.KindBytes: // base64 can begin with a plus
+			dst = c.appendCell(dst, v.String(), false)
+		default:
+			dst = v.AppendText(dst)
+		}
+		dst = append(dst, c.delimiter)
+	}
+	if len(dst)-start == len(values) { // readers skip a row of bare delimiters
+		dst = slices.Insert(dst, start, '"', '"')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst
+}
+
+// appendCell quotes any delimiter that a reader could take for the file's own if the cell is alone in its row.
+func (c csvWriter) appendCell(dst []byte, text string, alone bool) []byte {
+	quote := len(strings.TrimSpace(text)) < len(text) || alone && strings.ContainsAny(text, delimiters)
+	for i := 0; i < len(text) && !quote; i++ {
+		quote = text[i] == c.delimiter || text[i] == '"' || isBreak(text[i])
+	}
+	if quote {
+		dst = append(dst, '"')
+	}
+	if needsGuard(text) {
+		dst = append(dst, guard)
+	}
+	if !quote {
+		return append(dst, text...)
+	}
+	for i := strings.IndexByte(text, '"'); i >= 0; i = strings.IndexByte(text, '"') {
+		dst, text = append(append(dst, text[:i+1]...), '"'), text[i+1:]
+	}
+	return append(append(dst, text...), '"')
+}
+
+// cut splits an encoded block into its own columns and its rows.
+func (c csvWriter) cut(block []byte) (columns []string, rows []byte) {
+	s := splitter{dialect: dialect{delimiter: c.delimiter}, text: block}
+	s.next()
+	for _, cell := range s.cells {
+		columns = append(columns, unguard(string(cell)))
+	}
+	return columns, s.text
+}
+
+func (c csvWriter) Widen(columns []string, block []byte) ([]string, error) {
+	own, _ := c.cut(block)
+	var all columnSet
+	if all.add(columns); all.add(own) == nil {
+		return nil, errColumns
+	}
+	return all.names, nil
+}
+
+func (c csvWriter) Head(columns []string) []byte { return c.appendHeader(nil, columns) }
+func (csvWriter) Tail() []byte                   { return nil }
+
+func (c csvWriter) Body(w io.Writer, columns []string, block []byte, _ bool) error {
+	own, rows := c.cut(block)
+	if slices.Equal(own, columns) {
+		_, err := w.Write(rows)
+		return err
+	}
+	var all columnSet
+	all.add(columns)
+	place, spread := all.add(own), make([]record.Value, len(columns))
+	out := bufio.NewWriterSize(w, 64<<10)
+	for s := (splitter{dialect: dialect{delimiter: c.delimiter}, text: rows}); s.next(); {
+		for i, cell := range s.cells {
+			spread[place[i]] = record.Text(unguard(record.View(cell)))
+		}
+		if _, err := out.Write(c.appendRow(out.AvailableBuffer(), spread)); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// Refit pads each row to the columns. New columns only ever join at the end, and in what this
+// writer wrote every quote opens or closes a cell, or is one of a pair.
+func (c csvWriter) Refit(w io.Writer, columns []string, body io.Reader) error {
+	in, out := bufio.NewReaderSize(body, 64<<10), bufio.NewWriterSize(w, 64<<10)
+	padding := append(bytes.Repeat([]byte{c.delimiter}, len(columns)), '\n')
+	for quoted, cells := false, 1; ; {
+		text, err := in.ReadSlice('\n')
+		for _, char := range text {
+			if char == '"' {
+				quoted = !quoted
+			} else if char == c.delimiter && !quoted {
+				cells++
+			}
+		}
+		if err == nil && !quoted {
+			out.Write(text[:len(text)-1]) //nolint:errcheck // a bufio.Writer repeats its error
+			text, cells = padding[min(cells, len(columns)):], 1
+		}
+		if _, err := out.Write(text); err != nil {
+			return err
+		}
+		if errors.Is(err, io.EOF) {
+			return out.Flush()
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+// columnSet is a header that grows.
+type columnSet struct {
+	names []string
+	index map[string]int
+}
+
+// add returns the column of each name, or nil and adds none if they would be too many.
+func (c *columnSet) add(names []string) []int {
+	if c.index == nil {
+		c.index = make(map[string]int, len(names))
+	}
+	places, width := make([]int, len(names)), len(c.names)
+	for i, name := range names {
+		place, known := c.index[name]
+		if !known {
+			place, width = width, width+1
+		}
+		places[i] = place
+	}
+	if width > MaxColumns {
+		return nil
+	}
+	for i, name := range names {
+		if places[i] == len(c.names) {
+			c.index[name], c.names = places[i], append(c.names, name)
+		}
+	}
+	return places
+}

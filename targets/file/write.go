@@ -1,0 +1,89 @@
+package file
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/gridnode/gridnode/pipeline"
+)
+
+// write appends blocks to this term's part, over whatever was written but not committed.
+func (o *output) write(ctx context.Context, blocks []pipeline.Encoded) (err error) {
+	if o.Sealed != "" {
+		return errors.New("records came after the file was sealed")
+	}
+	blocks = slices.DeleteFunc(slices.Clone(blocks), func(b pipeline.Encoded) bool { return b.Records == 0 })
+	if len(blocks) == 0 {
+		return nil
+	}
+	for _, block := range blocks {
+		if o.Columns, err = o.Widen(o.Columns, block.Data); err != nil {
+			return err
+		}
+	}
+	first := len(o.Parts) == 0
+	body := func(w io.Writer) error {
+		for i, block := range blocks {
+			if err := o.Body(w, o.Columns, block.Data, first && i == 0); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if own := o.ownPart(); own != nil {
+		own.Length, err = o.store.Write(ctx, o.hidden(partOf(o.term)), own.Length, body)
+		return explainLoss(err)
+	}
+	head := o.Head(o.Columns)
+	length, err := o.create(ctx, partOf(o.term), head, body)
+	o.Parts = append(o.Parts, part{Term: o.term, Columns: len(o.Columns), Head: int64(len(head)), Length: length})
+	return err
+}
+
+func (o *output) ownPart() *part {
+	if last := len(o.Parts) - 1; last >= 0 && o.Parts[last].Term == o.term {
+		return &o.Parts[last]
+	}
+	return nil
+}
+
+// create writes a hidden file that the committed state does not name yet, and so can take it back
+// on any sign that the feed has gone on without this term.
+func (o *output) create(ctx context.Context, ending string, head []byte, body func(io.Writer) error) (int64, error) {
+	if _, err := o.store.Stat(ctx, o.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	name := o.hidden(ending)
+	length, err := o.store.Write(ctx, name, 0, func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		buffered.Write(head) //nolint:errcheck // a bufio.Writer repeats its error
+		if err := body(buffered); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	})
+	if err == nil && len(o.Parts) > 0 {
+		_, err = o.store.Stat(ctx, o.hidden(partOf(o.Parts[0].Term)))
+		err = explainLoss(err)
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = o.store.Remove(context.WithoutCancel(ctx), name) // the first error says more
+	}
+	return length, err
+}
+
+// explainLoss words the errors that mean a committed part is not as it was left.
+func explainLoss(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("records already written are gone, because a hidden file was removed or the folder is not shared by all nodes; start a new feed: %w", err)
+	}
+	return err
+}
