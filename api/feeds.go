@@ -49,11 +49,10 @@ type Feed struct {
 	EndedAt       *time.Time   `json:"ended_at"`
 }
 
-// RecordCounts accounts for every record: read + added = filtered + rejected +
+// RecordCounts accounts for every record: read = filtered + rejected +
 // pending + delivered.
 type RecordCounts struct {
 	Read      int64 `json:"read"`
-	Added     int64 `json:"added,omitzero" doc:"Records that steps made beyond those read."`
 	Filtered  int64 `json:"filtered"`
 	Rejected  int64 `json:"rejected"`
 	Pending   int64 `json:"pending"`
@@ -62,10 +61,11 @@ type RecordCounts struct {
 
 // FeedTarget is the delivery of a feed to one of its targets.
 type FeedTarget struct {
-	Kind    string       `json:"kind"`
-	State   string       `json:"state" enum:"queued,running,succeeded,failed,cancelled"`
-	Records RecordCounts `json:"records" doc:"Here read is what the pipeline's steps passed on."`
-	Error   *string      `json:"error"`
+	Kind     string       `json:"kind"`
+	Location string       `json:"location,omitzero" doc:"Where the records go, such as the path of a file."`
+	State    string       `json:"state" enum:"queued,running,succeeded,failed,cancelled"`
+	Records  RecordCounts `json:"records" doc:"Here read is what the pipeline's steps passed on."`
+	Error    *string      `json:"error"`
 }
 
 // Progress is how much of its source a feed has committed, in the source's own
