@@ -1,6 +1,9 @@
 package formats
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // findHeader returns the row that names the columns. Rows above it are titles and are left out, so
 // it is taken to be below the first row only on evidence.
@@ -67,7 +70,20 @@ func (s *sample) headerByShape() (int, error) {
 			return 0, s.eitherOf(at, i)
 		}
 	}
+	if r := s.rows[at]; r.looksLikeRecord() {
+		return 0, errorf(r.line, "%s looks like a record, not a header: add a line of column names or, if these are the names, set `skip_rows: %d`",
+			excerpt(r.raw), r.line-1)
+	}
 	return at, nil
+}
+
+var year = regexp.MustCompile(`^(\D*|.*[-/. ])(19|20)\d\d([-/ ].*)?$`)
+
+// looksLikeRecord reports a row with numbers, other than the years or dates that head the later columns of a report.
+func (r row) looksLikeRecord() bool {
+	return looksLikeNumber(r.cells[0]) || slices.ContainsFunc(r.cells, func(cell []byte) bool {
+		return looksLikeNumber(cell) && !year.Match(cell)
+	})
 }
 
 // allNames reports a row whose cells are all different words.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // row is one of the first rows of a file that are not blank.
@@ -125,8 +127,8 @@ func (r *row) count(fields map[string]bool) {
 // looksLikeNumber reports a cell of digits and punctuation, such as a number, a date or a time.
 func looksLikeNumber(cell []byte) bool {
 	digits := false
-	for _, c := range cell {
-		if letter := c | 0x20; 'a' <= letter && letter <= 'z' && !(digits && (letter == 'e' || c == 'T' || c == 'Z')) {
+	for _, c := range string(cell) {
+		if unicode.IsLetter(c) && (!digits || !strings.ContainsRune("eETZ", c)) {
 			return false
 		}
 		digits = digits || '0' <= c && c <= '9'

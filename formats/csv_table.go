@@ -127,41 +127,6 @@ func distinctNames(names []string) []string {
 	return names
 }
 
-// decimalMarks gives each numeric column the mark that its cells prove. A column that proves both
-// has none; one that proves neither has a point if commas separate the cells.
-func (t *table) decimalMarks(text []byte, options Options) []byte {
-	marks := bytes.Repeat([]byte{options.Decimal}, t.schema.Len())
-	if options.Decimal != 0 {
-		return marks
-	}
-	const enough = 20 // proofs for a column; the search for more would only cost time
-	points, commas := make([]int, len(marks)), make([]int, len(marks))
-	for s := (splitter{dialect: t.dialect, text: text}); s.next(); {
-		if len(s.cells) < len(marks) || usedWidth(s.cells) > len(marks) {
-			continue
-		}
-		for i, cell := range s.cells[:len(marks)] {
-			if points[i]+commas[i] >= enough || !looksLikeNumber(cell) {
-				continue
-			}
-			switch record.DecimalMark(record.View(cell)) {
-			case '.':
-				points[i]++
-			case ',':
-				commas[i]++
-			}
-		}
-	}
-	for i := range marks {
-		if commas[i] > 0 && points[i] == 0 {
-			marks[i] = ','
-		} else if commas[i] == 0 && (points[i] > 0 || t.delimiter == ',') {
-			marks[i] = '.'
-		}
-	}
-	return marks
-}
-
 // checkEmptyTable stands in for the gate, which finds a missing column in the first record. An
 // export that failed must not pass for one that had nothing to say.
 func checkEmptyTable(names []string, fields []pipeline.Field) error {

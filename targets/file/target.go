@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -71,6 +72,18 @@ func (t *target) Finish(ctx context.Context, env pipeline.Env, s pipeline.State)
 func (t *target) Abort(ctx context.Context, env pipeline.Env, s pipeline.State) error {
 	_, err := t.with(env, s, func(o *output) error { return o.sweep(ctx) })
 	return err
+}
+
+// Location is the file that a feed writes, or empty if its path cannot be filled in.
+func (t *target) Location(env pipeline.Env) string {
+	name, err := t.path.Path(env)
+	if err != nil {
+		return ""
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(env.FilesRoot, name)
 }
 
 // with runs one step on the committed state and returns the state after it.

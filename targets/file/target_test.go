@@ -165,3 +165,14 @@ func TestUnusablePaths(t *testing.T) {
 		}
 	}
 }
+
+func TestLocationIsWhereTheFileAppears(t *testing.T) {
+	for _, path := range []string{`"out/${feed.id}.jsonl"`, t.TempDir() + "/1.jsonl"} {
+		f := feed(t, path, `{"n":1}`)
+		f.Env.Confined = false
+		location := f.Advance(t, -1).Target.(interface{ Location(pipeline.Env) string }).Location(f.Env)
+		if len(readRows(t, location)) != 1 {
+			t.Errorf("%s is not at %s", path, location)
+		}
+	}
+}
