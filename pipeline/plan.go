@@ -13,7 +13,6 @@ import (
 type plan struct {
 	bindings []binding // one per input
 	others   []string  // the fields that no input takes
-	shared   layout
 	targets  []layout
 }
 
@@ -27,7 +26,7 @@ type binding struct {
 type layout struct {
 	columns []column
 	schema  *record.Schema
-	clash   string // a name that two fields would both have, which makes the record a violation
+	fault   *fault // why a record of this shape cannot come out
 }
 
 func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
@@ -52,9 +51,10 @@ func (p *program) newPlan(schema *record.Schema) *plan {
 	}
 	read.columns = append(read.columns, nested...)
 	read.findClash()
-	pl.shared = read.after(p.shared)
+	typos := p.findTypos(pl)
+	shared := read.after(p.shared, typos)
 	for _, steps := range p.targets {
-		l := pl.shared.after(steps)
+		l := shared.after(steps, typos)
 		names := make([]string, len(l.columns))
 		for i, c := range l.columns {
 			names[i] = c.name
@@ -104,12 +104,35 @@ func (p *program) bind(schema *record.Schema) []binding {
 	return bindings
 }
 
-func (l layout) after(steps []step) layout {
+// findTypos maps the slot of each undeclared input that the shape lacks to the field that it may be a typo of.
+func (p *program) findTypos(pl *plan) map[int]string {
+	typos := map[int]string{}
+	for i, in := range p.inputs {
+		if in.declared || pl.bindings[i].column >= 0 {
+			continue
+		}
+		if j := slices.IndexFunc(pl.others, func(other string) bool { return spelling.IsTypo(in.From, other) }); j >= 0 {
+			typos[in.slot] = pl.others[j]
+		}
+	}
+	return typos
+}
+
+func (l layout) after(steps []step, typos map[int]string) layout {
 	l.columns = slices.Clone(l.columns)
 	find := func(columns []column, name string) int {
 		return slices.IndexFunc(columns, func(c column) bool { return c.name == name })
 	}
 	for _, s := range steps {
+		for i, c := range s.columns {
+			if meant, ok := typos[c.source]; ok {
+				if s.action == rename {
+					c.name = s.from[i]
+				}
+				l.fault = &fault{actionNames[s.action], c.name,
+					fmt.Sprintf("the record has no %s; did you mean %q? If both exist, add %[1]s to the schema", c.name, meant)}
+			}
+		}
 		switch s.action {
 		case set:
 			if i := find(l.columns, s.columns[0].name); i >= 0 {
@@ -125,7 +148,7 @@ func (l layout) after(steps []step) layout {
 			}
 			l.findClash()
 		case keepOnly:
-			l.columns, l.clash = slices.Clone(s.columns), "" // the scope has settled which field each name means
+			l.columns = slices.Clone(s.columns)
 		case drop:
 			l.columns = slices.DeleteFunc(l.columns, func(c column) bool { return find(s.columns, c.name) >= 0 })
 		}
@@ -137,7 +160,7 @@ func (l *layout) findClash() {
 	seen := make(map[string]bool, len(l.columns))
 	for _, c := range l.columns {
 		if seen[c.name] {
-			l.clash = c.name
+			l.fault = &fault{RuleRename, c.name, fmt.Sprintf("two fields would be named %q; drop one, or choose another name", c.name)}
 		}
 		seen[c.name] = true
 	}
@@ -145,18 +168,14 @@ func (l *layout) findClash() {
 
 // checkHeader refuses a table that lacks a field which the pipeline cannot do without.
 func (p *program) checkHeader(pl *plan, b *record.Block, header []string) error {
+	typos := p.findTypos(pl)
 	for i, in := range p.inputs {
-		if pl.bindings[i].column >= 0 {
+		if pl.bindings[i].column >= 0 || !in.Required && !in.needed && typos[in.slot] == "" {
 			continue
 		}
 		why := "which a step uses"
-		switch {
-		case in.Required:
+		if in.Required {
 			why = "which the schema requires"
-		case in.needed:
-		case slices.ContainsFunc(pl.others, func(other string) bool { return !in.declared && spelling.IsTypo(in.From, other) }):
-		default:
-			continue
 		}
 		source := "the source"
 		if b.File != "" {

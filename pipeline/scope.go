@@ -54,7 +54,11 @@ func newScope(fields []Field) *scope {
 	for _, f := range fields {
 		slot := s.program.newSlot()
 		s.program.inputs = append(s.program.inputs, input{Field: f, slot: slot, declared: true})
-		s.names[f.Name] = expr.Variable{Slot: slot, Declared: true}
+		variable := expr.Variable{Slot: slot, Declared: true}
+		if f.converter != nil {
+			variable.Kind = f.converter.Kind()
+		}
+		s.names[f.Name] = variable
 		if f.From != f.Name {
 			s.gone[f.From] = fmt.Sprintf("the schema names it %q", f.Name)
 		}

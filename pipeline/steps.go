@@ -20,6 +20,8 @@ const (
 	drop
 )
 
+var actionNames = [...]string{"validate", RuleFilter, RuleSet, RuleRename, "select", "drop"}
+
 // step is one compiled action. The first three run for each record; the others
 // only change which columns come out, and cost nothing per record.
 type step struct {
@@ -66,7 +68,7 @@ func (s *scope) compileSteps(list []At) []step {
 func (s *scope) validate(at At) (steps []step) {
 	for _, item := range at.items() {
 		rule := ruleKeys{Rule: item}
-		if item.node.kind == mapNode && !item.decode(&rule) || item.node.kind == mapNode && !item.Has("rule") {
+		if item.node.kind == mapNode && !item.decode(&rule) {
 			continue
 		}
 		compiled := s.compile(rule.Rule, expr.Rule)

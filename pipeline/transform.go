@@ -243,8 +243,8 @@ func (t *transformer) distribute(w *workspace, pl *plan, index int, result *Resu
 	for target, steps := range t.targets {
 		l := &pl.targets[target]
 		outcome, why := t.run(steps)
-		if outcome == kept && l.clash != "" {
-			outcome, why = rejected, &fault{RuleRename, l.clash, fmt.Sprintf("two fields would be named %q; drop one, or choose another name", l.clash)}
+		if outcome == kept && l.fault != nil {
+			outcome, why = rejected, l.fault
 		}
 		switch overall = max(overall, outcome); outcome {
 		case rejected:

@@ -53,6 +53,8 @@ type Variable struct {
 	Slot int // in Frame.Slots
 	// Declared says that the name is known to be right, so its absence is no sign of a typo.
 	Declared bool
+	// Kind is the type that the schema gives it, if any.
+	Kind record.Kind
 	// LowerKeys says that the value is an object whose keys were put in lower case.
 	LowerKeys bool
 }

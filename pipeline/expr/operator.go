@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
@@ -66,8 +67,8 @@ func (c *compiler) binary(n *ast.BinaryNode) eval {
 			return record.Null()
 		}
 	}
-	left, right := c.compile(n.Left), c.compile(n.Right)
 	if wanted, ok := orderings[n.Operator]; ok {
+		left, right := c.comparands(n)
 		return func(f *Frame) record.Value {
 			if order, known := f.compare(left(f), right(f)); known {
 				return record.Bool(wanted[order+1])
@@ -75,6 +76,7 @@ func (c *compiler) binary(n *ast.BinaryNode) eval {
 			return record.Null()
 		}
 	}
+	left, right := c.compile(n.Left), c.compile(n.Right)
 	if test := textTests[n.Operator]; test != nil {
 		return func(f *Frame) record.Value {
 			a, b := f.convert(record.KindString, left(f)), f.convert(record.KindString, right(f))
@@ -142,8 +144,35 @@ func (c *compiler) equality(n *ast.BinaryNode) eval {
 		operand := c.compile(subject)
 		return func(f *Frame) record.Value { return record.Bool(isEmpty(operand(f))) }
 	}
-	left, right, strict := c.compile(n.Left), c.compile(n.Right), c.Mode == Rule
+	left, right := c.comparands(n)
+	strict := c.Mode == Rule
 	return func(f *Frame) record.Value { return f.equal(left(f), right(f), strict) }
+}
+
+// comparands compiles both sides of a comparison. A literal that could never be
+// compared with the typed field on its left is refused now, not in every record.
+func (c *compiler) comparands(n *ast.BinaryNode) (left, right eval) {
+	left, right = c.compile(n.Left), c.compile(n.Right)
+	literal, isLiteral := c.literal(n.Right)
+	name := path(n.Left)
+	i := slices.IndexFunc(c.program.Uses, func(u *Use) bool { return u.Name == name })
+	if !isLiteral || i < 0 {
+		return left, right
+	}
+	var f Frame
+	kind := c.program.Uses[i].Kind
+	switch kind {
+	case record.KindInt, record.KindDecimal, record.KindFloat:
+		literal = f.number(literal)
+	case record.KindDate, record.KindTimestamp:
+		literal = f.convert(record.KindTimestamp, literal)
+	case record.KindBool:
+		literal = f.truth(literal)
+	}
+	if f.err != nil {
+		c.failf(n.Right, "%s is of type %s, and %v", name, kind, f.err)
+	}
+	return left, constant(literal)
 }
 
 func (c *compiler) membership(n *ast.BinaryNode) eval {

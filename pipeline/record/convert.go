@@ -68,7 +68,7 @@ func (t *Type) Convert(v Value) (Value, error) {
 		}
 		return String(v.String()), nil
 	}
-	if v.kind == KindText || v.kind == KindString && t.kind != KindJSON {
+	if v.kind == KindText || v.kind == KindString && t.kind != KindJSON && t.kind != KindBytes {
 		if v.text = strings.TrimSpace(v.text); v.text == "" {
 			return Null(), nil
 		}
