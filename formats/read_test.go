@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -131,4 +133,24 @@ func TestChoose(t *testing.T) {
 	if _, err := formats.Choose("", "a.dat"); err == nil || !strings.Contains(err.Error(), "set `format`") {
 		t.Errorf("an unknown extension: %v", err)
 	}
+}
+
+func TestWhereAFileIsCutChangesNothing(t *testing.T) {
+	pieces := map[string][]string{
+		"csv":   {"a", "1", ",", ",", ";", " ", `"`, `"`, "\n", "\r", "\r\n"},
+		"jsonl": {`{"a":1}`, `{"a":`, "}", "[", "]", ",", " ", "\n", "\r"},
+		"json":  {`{"a":1}`, `[{"a":[]},{}]`, `{"a":`, "}", "[", "]", ",", "\r\n"},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.SampledFrom(formatNames).Draw(t, "format")
+		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces[name]), 0, 25).Draw(t, "text"), "")
+		options := rapid.SampledFrom([]formats.Options{{}, {SkipRows: new(0), Delimiter: ','}, schema("a"), at("$.a")}).Draw(t, "options")
+		want, wantErr := read(name, text, options, 1<<10, false)
+		for size := 1; size < len(text); size++ {
+			got, err := read(name, text, options, size, true)
+			if fmt.Sprint(err) != fmt.Sprint(wantErr) || err == nil && !slices.Equal(got, want) {
+				t.Fatalf("%q at size %d gave %q, %v; whole, it gave %q, %v", text, size, got, err, want, wantErr)
+			}
+		}
+	})
 }
