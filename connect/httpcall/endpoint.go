@@ -89,6 +89,8 @@ func (e *Endpoint) Request(env pipeline.Env, complete func(pipeline.Env, *httpcl
 		}
 		if !value.IsNull() {
 			req.Header.Set(header.Key, value.String())
+		}
+		if !header.Value.Uses("cursor") { // a continuation token is no credential
 			req.Secrets = req.Secrets.WithHeader(header.Key, value.String())
 		}
 	}

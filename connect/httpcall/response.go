@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/pipeline"
@@ -66,11 +67,16 @@ func (r *Response) Eval(env pipeline.Env, e *pipeline.Expression) (record.Value,
 		}
 		vars["body"] = body
 	}
+	env.Started = time.Now() // what now() gives
 	value, err := e.Eval(env, vars)
-	if err != nil {
-		return value, r.Unusable(httpclient.Fail, fmt.Sprintf("`%s`: %s", e, r.Secrets().Excerpt([]byte(err.Error()))))
+	switch {
+	case err == nil:
+		return value, nil
+	case r.Secrets().In(vars["body"].Str()) || r.Secrets().In(vars["headers"].Str()):
+		// The error quotes values cut short, and half a secret would not be recognised.
+		return value, r.Unusable(httpclient.Fail, fmt.Sprintf("%s: cannot be evaluated for the reply %s", e, r.Excerpt()))
 	}
-	return value, nil
+	return value, r.Unusable(httpclient.Fail, r.Secrets().Excerpt([]byte(err.Error())))
 }
 
 // Test is Eval for a condition: the result is true, false or null.

@@ -34,7 +34,11 @@ func (s *source) request(env pipeline.Env, at position) (httpclient.Request, err
 	if env.Cursor, err = record.ParseJSON([]byte(next)); err != nil {
 		return req, errDamagedPosition
 	}
-	return s.Request(env, s.complete)
+	filled, err := s.Request(env, s.complete)
+	if err == nil && httpclient.Origin(filled.URL) != httpclient.Origin(req.URL) {
+		err = pipeline.Permanentf("${cursor} may not change the host in url")
+	}
+	return filled, err
 }
 
 // movedTo sends the request to a URL that a reply gave. That URL is complete, so
