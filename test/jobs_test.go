@@ -77,9 +77,7 @@ func TestAcknowledgedJobsSurviveAKillOfAllNodes(t *testing.T) {
 	unanswered.Release()
 	before := recorder.Count()
 
-	for _, node := range c.Nodes() {
-		node.Start()
-	}
+	start(c.Nodes()...)
 	c.WaitSettled()
 	c.WaitIdle()
 

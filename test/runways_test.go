@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"math/big"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,21 +52,14 @@ func TestRunwaysThroughACluster(t *testing.T) {
 		Record map[string]any `json:"record"`
 	}
 	empty, notPositive := 0, 0
-	for query := "?limit=100"; query != ""; {
-		var page harness.List[violation]
-		harness.Must(t, c.Any().Get("/v1/feeds/"+feed.ID+"/violations"+query, &page))
-		for _, v := range page.Items {
-			if v.Rule != "positive_length" {
-				t.Errorf("unexpected violation %+v", v)
-			}
-			if length := v.Record["length_ft"]; length == nil || length == "" {
-				empty++
-			} else {
-				notPositive++
-			}
+	for _, v := range harness.ListAll[violation](c, "/v1/feeds/"+feed.ID+"/violations?limit=100") {
+		if v.Rule != "positive_length" {
+			t.Errorf("unexpected violation %+v", v)
 		}
-		if query = ""; page.Next != "" {
-			query = "?limit=100&after=" + url.QueryEscape(page.Next)
+		if length := v.Record["length_ft"]; length == nil || length == "" {
+			empty++
+		} else {
+			notPositive++
 		}
 	}
 	if empty != 290 || notPositive != 6 {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/gridnode/gridnode/test/harness"
@@ -24,6 +25,8 @@ type Pages struct {
 type API struct {
 	service[int]
 	Pages Pages
+
+	hurried atomic.Bool
 }
 
 type record struct {
@@ -47,7 +50,9 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "no such page", http.StatusBadRequest)
 		return
 	}
-	time.Sleep(a.Pages.Delay)
+	if !a.hurried.Load() {
+		time.Sleep(a.Pages.Delay)
+	}
 	var body struct {
 		Data []record `json:"data"`
 		Next *string  `json:"next"`
@@ -61,6 +66,9 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(body) // the caller may have been killed
 }
+
+// Hurry makes the API answer without its delay from now on.
+func (a *API) Hurry() { a.hurried.Store(true) }
 
 // HoldPage holds the next request for a page.
 func (a *API) HoldPage(page int) *Hold[int] {

@@ -34,6 +34,12 @@ func Gridnode(t T) string {
 	return Build(t, Module+"/cmd/gridnode")
 }
 
+// Embedder returns the path of a program that serves like gridnode, with Go handlers of its own.
+func Embedder(t T) string {
+	t.Helper()
+	return Build(t, Module+"/test/embedder")
+}
+
 // Build compiles a main package, once per process, and returns the binary's path.
 func Build(t T, pkg string) string {
 	t.Helper()

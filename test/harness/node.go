@@ -71,8 +71,8 @@ func (n *Node) mustNotHaveCrashed() {
 	}
 }
 
-// ExpectExit tells the harness that the node is about to end by itself.
-func (n *Node) ExpectExit() { n.excused.Store(true) }
+// Excuse stops counting the node as up: it may exit by itself, or go its own way.
+func (n *Node) Excuse() { n.excused.Store(true) }
 
 // Signal sends SIGKILL, SIGTERM, SIGSTOP or SIGCONT and does not wait.
 func (n *Node) Signal(signal syscall.Signal) {

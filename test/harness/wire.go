@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 )
 
@@ -17,6 +18,7 @@ type Submission struct {
 	MaxAttempts int    `json:"max_attempts,omitempty"`
 	Backoff     string `json:"backoff,omitempty"`
 	RunAt       string `json:"run_at,omitempty"`
+	Timeout     string `json:"timeout,omitempty"`
 }
 
 // Job is a job as the API reports it.
@@ -89,6 +91,7 @@ type Placement struct {
 	ID       int      `json:"id"`
 	Owner    string   `json:"owner"`
 	Replicas []string `json:"replicas"`
+	Move     string   `json:"move"`
 }
 
 // Names returns the sorted names of the nodes in a state.
@@ -110,4 +113,19 @@ func (v View) Shares() map[string]int {
 		shares[p.Owner]++
 	}
 	return shares
+}
+
+// CheckEven returns an error unless the live nodes own all partitions, in shares within one of each other.
+func (v View) CheckEven() error {
+	shares, alive := v.Shares(), v.Names("alive")
+	least, owned := len(v.Partitions)/len(alive), 0
+	for _, name := range alive {
+		if owned += shares[name]; shares[name] != least && shares[name] != least+1 {
+			return fmt.Errorf("%s owns %d partitions, want %d or one more: %v", name, shares[name], least, shares)
+		}
+	}
+	if owned != len(v.Partitions) {
+		return fmt.Errorf("the live nodes own %d of %d partitions: %v", owned, len(v.Partitions), shares)
+	}
+	return nil
 }

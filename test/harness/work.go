@@ -1,6 +1,9 @@
 package harness
 
-import "fmt"
+import (
+	"fmt"
+	"net/url"
+)
 
 // View returns the cluster as one of its nodes sees it.
 func (c *Cluster) View() View {
@@ -109,4 +112,17 @@ func (c *Cluster) WaitIdle() Counts {
 		return nil
 	})
 	return counts
+}
+
+// ListAll follows a listing to its end. The path must have a query.
+func ListAll[Item any](c *Cluster, path string) (items []Item) {
+	c.t.Helper()
+	for after := ""; ; {
+		var page List[Item]
+		Must(c.t, c.Any().Get(path+after, &page))
+		if items = append(items, page.Items...); page.Next == "" {
+			return items
+		}
+		after = "&after=" + url.QueryEscape(page.Next)
+	}
 }

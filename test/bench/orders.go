@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/gridnode/gridnode/test/harness"
+)
+
+const ordersPipeline = `name: orders
+source:
+  file: {path: %q}
+schema:
+  id: int
+  customer_id: int
+  email: string
+  country: string
+  status: string
+  quantity: int
+  unit_price: decimal
+  currency: string
+  created_at: timestamp
+  note: string
+steps:
+  - validate: {name: positive_quantity, rule: quantity > 0}
+  - validate: {name: price_not_negative, rule: unit_price >= 0}
+  - validate: {name: email_has_at, rule: email contains "@"}
+  - set: {total: quantity * unit_price, email: lower(email)}
+targets:
+  - file: {path: out.jsonl}
+`
+
+const ordersQuery = `SET threads = %d;
+COPY (
+  SELECT * REPLACE (lower(email) AS email), quantity * unit_price AS total
+  FROM %s, columns = {id: 'BIGINT', customer_id: 'BIGINT', email: 'VARCHAR', country: 'VARCHAR',
+    status: 'VARCHAR', quantity: 'INTEGER', unit_price: 'DECIMAL(8,2)', currency: 'VARCHAR',
+    created_at: 'TIMESTAMP', note: 'VARCHAR'})
+  WHERE quantity > 0 AND unit_price >= 0 AND contains(email, '@')
+) TO 'out.jsonl' (FORMAT json)`
+
+var duckReaders = map[string]string{
+	"csv":   `read_csv('%s', auto_detect = false, header = true, delim = ',', quote = '"', escape = '"'`,
+	"jsonl": `read_json('%s', format = 'newline_delimited'`,
+}
+
+func ordersFrom(format string) func(*scope, *table) {
+	return func(s *scope, results *table) {
+		input := filepath.Join(s.TempDir(), "orders."+format)
+		want, err := writeOrders(input, *rows)
+		harness.Must(s, err)
+
+		all := inTurn(s, *runs,
+			contender{name: "gridnode", measure: func(s *scope) figures {
+				dir := s.TempDir()
+				harness.Must(s, os.WriteFile(filepath.Join(dir, "orders.yaml"), fmt.Appendf(nil, ordersPipeline, input), 0o644))
+				return convertOrders(s, harness.Command(harness.Gridnode(s), "run", "orders.yaml"), dir, want)
+			}},
+			contender{name: "DuckDB", isPeer: true, measure: func(s *scope) figures {
+				query := fmt.Sprintf(ordersQuery, runtime.NumCPU(), fmt.Sprintf(duckReaders[format], input))
+				return convertOrders(s, exec.Command(duckDB(s), "-no-init", "-c", query), s.TempDir(), want)
+			}},
+		)
+		results.compare("orders, "+format+" to jsonl", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)
+	}
+}
+
+// convertOrders times a command from start to exit, and checks what it wrote.
+func convertOrders(s *scope, cmd *exec.Cmd, dir string, want digest) figures {
+	cmd.Dir = dir
+	logPath := filepath.Join(dir, "log")
+	harness.ShowLogOnFailure(s, cmd.Path, logPath)
+	sample := time.NewTicker(10 * time.Millisecond)
+	defer sample.Stop()
+
+	start := time.Now()
+	process := harness.SpawnLogged(s, cmd, logPath)
+	var peak int64
+	for process.Running() {
+		select {
+		case <-process.Exited():
+		case <-sample.C:
+			if usage, err := process.Usage(); err == nil {
+				peak = usage.PeakMemory
+			}
+		}
+	}
+	elapsed := time.Since(start)
+
+	if code := process.Wait(); code != 0 {
+		s.Fatalf("%s exited with code %d", cmd.Path, code)
+	}
+	got, err := digestOutput(filepath.Join(dir, "out.jsonl"))
+	harness.Must(s, err)
+	if got != want {
+		s.Fatalf("%s wrote %+v, want %+v", cmd.Path, got, want)
+	}
+	return figures{rate: float64(*rows) / elapsed.Seconds(), memory: float64(peak) / mib}
+}
+
+// duckDB returns the DuckDB shell on PATH, or else installs one under bin/.
+func duckDB(s *scope) string {
+	prefix := filepath.Join(harness.Root(s), "bin", "duckdb")
+	installed := filepath.Join(prefix, "bin", "duckdb")
+	for _, candidate := range []string{"duckdb", installed} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	s.Logf("  installing DuckDB in %s", prefix)
+	install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", "duckdb-cli")
+	if out, err := install.CombinedOutput(); err != nil {
+		s.Fatalf("install DuckDB: %v\n%s\nPut duckdb or micromamba on PATH, or pass -peers=false.", err, out)
+	}
+	return installed
+}
