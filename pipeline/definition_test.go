@@ -3,12 +3,16 @@ package pipeline
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf16"
 
+	"github.com/gridnode/gridnode/pipeline/expr"
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
@@ -42,6 +46,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"steps:\n  - fliter: a > 1", `2:5: unknown step "fliter"; did you mean "filter"?`},
 		{"steps:\n  - filter: a > 1\n    drop: b", `3:5: one step cannot be both filter and drop`},
 		{"steps:\n  - filter: a > lenn(b)", `2:17: filter: unknown function "lenn"; did you mean "len"?`},
+		{"steps:\n  - filter: all(tags, # > 0)", `filter: the expression ends too soon; if YAML cut it off`},
+		{"steps:\n  - set: {a: 1,5}", `2:16: 5 must be an expression (in quotes, if it has a comma`},
 		{"steps:\n  - filter: !done", `2:13: YAML reads !done as a tag`},
 		{"steps:\n  - validate: {name: x}", `2:16: validate needs rule`},
 		{"schema: {quantity: int}\nsteps:\n  - filter: 0 < quantiy", `3:17: filter: unknown field "quantiy"; did you mean "quantity"?`},
@@ -52,11 +58,14 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"limits:\n\ttimeout: 1s", `2:1: this line is indented with a tab`},
 		{"steps:\n  - set:\n      a: b ? 1 : 2", `put all of it in quotes`},
 		{"description: caf\xe9", `1:1: this line is not UTF-8`},
-		{"name: a\n---\nname: b", `2:1: a file holds one pipeline`},
+		{"name: a\n---\nname: b", `3:5: a file holds one pipeline`},
 		{"steps: &s [*s]", `1:12: no anchor &s`},
 		{bomb, `with its aliases written out`},
 		{"steps: " + strings.Repeat("[", 5000), `nested at most 64 deep`},
 		{"steps:\n" + strings.Repeat("- ", 5000), `nested at most 64 deep`},
+		{strings.Repeat("a:\n", maxKeys+1), `at most 10000 keys`},
+		{"a: [" + strings.Repeat("1,", maxTokens) + "]", `at most 60000 keys, values and signs`},
+		{strings.Repeat("k", 20000) + ": [" + strings.Repeat("1,", 5000) + "]", `too long for so many values`},
 		{"description: " + strings.Repeat("a", MaxDefinitionBytes), `at most 1 MiB`},
 	} {
 		_, err := Parse("p.yaml", complete(c[0]), testRegistry)
@@ -78,7 +87,7 @@ p.yaml:3:21: url must be text, not a list`
 }
 
 func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
-	const text = `# Commandes reçues
+	const text = `# Déjà reçu
 ---
 name: 007
 description: |
@@ -109,6 +118,37 @@ limits: {max_requests: 10_000, timeout: 1d}
 		want := []any{"007", "two\nlines\n", "POST", 30 * time.Second, []string{"one"}, "decimal", false, Limits{5, 10000, -1, 24 * time.Hour}, 50}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestAWideSchemaFits(t *testing.T) {
+	var block, flow strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&block, "  field_%d:\n    type: int\n    required: true\n", i)
+		fmt.Fprintf(&flow, `"field_%d": {"type": "int"}, `, i)
+	}
+	for _, text := range []string{"schema:\n" + block.String(), "schema: {" + flow.String() + "}"} {
+		if n := len(define(t, text).Fields); n != 3000 {
+			t.Errorf("%d fields", n)
+		}
+	}
+}
+
+func TestTheManualNamesEveryKeyAndFunction(t *testing.T) {
+	manual, err := os.ReadFile("../docs/pipelines.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := slices.Concat(expr.Functions(), record.TypeNames(), actionNames[:])
+	for _, declared := range []any{document{}, Limits{}, Param{}, Field{}, ruleKeys{}} {
+		for _, key := range keysOf(reflect.TypeOf(declared)) {
+			names = append(names, key.Name)
+		}
+	}
+	for _, name := range names {
+		if !regexp.MustCompile("`" + name + "[`(]").Match(manual) {
+			t.Errorf("%s is not in the manual", name)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/gridnode/gridnode/pipeline/expr"
 	"github.com/gridnode/gridnode/pipeline/internal/spelling"
@@ -35,13 +36,16 @@ func (e *Expression) decodeYAML(at At, tag reflect.StructTag) {
 // compile returns nil after reporting a fault.
 func (a At) compile(options expr.Options) *expr.Program {
 	source := a.node.text
-	if a.node.kind == nullNode {
+	if a.node.kind == nullNode && source != "" { // a key with no value is more likely the tail of a cut expression
 		source = "null"
-	} else if !a.expect(scalarNode, "an expression (in quotes, if it starts with [ or {)") {
+	} else if !a.expect(scalarNode, "an expression (in quotes, if it has a comma or starts with [ or {)") {
 		return nil
 	}
 	program, err := expr.Compile(source, options)
 	if fault, ok := errors.AsType[*expr.Error](err); ok {
+		if !a.node.quoted && strings.Count(source, "(") > strings.Count(source, ")") {
+			fault.Message += "; if YAML cut it off at a comma or #, put all of it in quotes"
+		}
 		a.within(fault.Offset).failf("%s: %s", a.name, fault.Message)
 	}
 	return program

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/csv"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ func (l *linesTarget) Encode(dst []byte, b *record.Block) (_ []byte, refusals []
 
 var testRegistry = NewRegistry(
 	DeclareSource("api", "", func(c *apiSource, at At) (Source, error) {
-		if at.Has("body") && c.Method == "GET" {
+		if at.Has("body") && c.Method == http.MethodGet {
 			return nil, at.Key("body").Errorf("a GET has no body")
 		}
 		return c, nil

@@ -95,6 +95,9 @@ func (p *Param) convert(v record.Value) (record.Value, error) {
 	case p.Default.IsNull():
 		kind = record.KindString
 	}
+	if kind == record.KindString && v.IsString() {
+		return record.String(v.Str()), nil
+	}
 	t := record.TypeOf(kind)
 	return t.Convert(v.Marked('.'))
 }

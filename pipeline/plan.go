@@ -111,11 +111,19 @@ func (p *program) findTypos(pl *plan) map[int]string {
 		if in.declared || pl.bindings[i].column >= 0 {
 			continue
 		}
-		if j := slices.IndexFunc(pl.others, func(other string) bool { return spelling.IsTypo(in.From, other) }); j >= 0 {
-			typos[in.slot] = pl.others[j]
+		if meant := pl.typoOf(in.From); meant != "" {
+			typos[in.slot] = meant
 		}
 	}
 	return typos
+}
+
+// typoOf returns a field that the pipeline does not name and that is spelt almost like name, if there is one.
+func (pl *plan) typoOf(name string) string {
+	if i := slices.IndexFunc(pl.others, func(other string) bool { return spelling.IsTypo(name, other) }); i >= 0 {
+		return pl.others[i]
+	}
+	return ""
 }
 
 func (l layout) after(steps []step, typos map[int]string) layout {
@@ -168,14 +176,15 @@ func (l *layout) findClash() {
 
 // checkHeader refuses a table that lacks a field which the pipeline cannot do without.
 func (p *program) checkHeader(pl *plan, b *record.Block, header []string) error {
-	typos := p.findTypos(pl)
 	for i, in := range p.inputs {
-		if pl.bindings[i].column >= 0 || !in.Required && !in.needed && typos[in.slot] == "" {
+		if pl.bindings[i].column >= 0 || !in.Required && !in.needed && pl.typoOf(in.From) == "" {
 			continue
 		}
 		why := "which a step uses"
 		if in.Required {
 			why = "which the schema requires"
+		} else if in.declared {
+			why = "which the schema names"
 		}
 		source := "the source"
 		if b.File != "" {

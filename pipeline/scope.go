@@ -106,7 +106,8 @@ func (s *scope) use(slot int, needed bool) {
 // checkTypo refuses a new name that is a declared one with a letter missing, added
 // or swapped. Fields that differ in one letter or in their ending are too common to refuse.
 func (s *scope) checkTypo(name string) error {
-	if _, ok := s.names[name]; ok {
+	const mostCompared = 1000 // the cost is quadratic, and the records are checked for typos as well
+	if _, ok := s.names[name]; ok || len(s.names) > mostCompared {
 		return nil
 	}
 	sorted := func(s string) string { return string(slices.Sorted(slices.Values([]byte(s)))) }

@@ -66,6 +66,8 @@ read 1, filtered 0, rejected 1, kept 0`},
 permanent=true: in.csv has no column "id", which the schema requires (it has key, qty)`},
 		{"so does one without a column that a step uses", "steps: [{select: [staus]}]", "id,status\n1,a", `
 permanent=true: in.csv has no column "staus", which a step uses (it has id, status); did you mean "status"?`},
+		{"or with a near miss of a schema's field", "schema: {quantiy: int}", "id,quantity\n1,2", `
+permanent=true: in.csv has no column "quantiy", which the schema names (it has id, quantity); did you mean "quantity"?`},
 		{"a misspelt drop lets nothing through", "steps: [{drop: [pasword]}]", "id,password\n1,a", `
 permanent=true: in.csv has no column "pasword", which a step uses (it has id, password); did you mean "password"?`},
 		{"a misspelt field of JSON is a violation", "steps: [{set: {e: lower(emial)}}]", `{"email":"A"}`, `

@@ -17,16 +17,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Bounds on a definition. A schema of a few thousand fields fits in each.
-const (
-	// MaxDefinitionBytes is the longest text that Parse reads.
-	MaxDefinitionBytes = 1 << 20
-	maxNesting         = 64
-	maxTokens          = 100_000 // the YAML parser is slower than linear
-	maxExpandedBytes   = 4 << 20 // of all values, counting each use of an alias
-	nodeBytes          = 16      // what a value counts for besides its text
-)
-
 type nodeKind int
 
 const (
@@ -116,7 +106,7 @@ func (r *yamlReader) read(data []byte) *node {
 			continue
 		}
 		if root != nil {
-			return r.failAt(document.Start, "a file holds one pipeline, and a second document starts here")
+			return r.failAt(document.Body.GetToken(), "a file holds one pipeline, and this is a second document")
 		}
 		root = r.convert(document.Body)
 	}
@@ -124,31 +114,6 @@ func (r *yamlReader) read(data []byte) *node {
 		return r.fail(1, 1, "the definition is empty; it needs name, source and targets")
 	}
 	return root
-}
-
-// checkTokens bounds the parser's work before it starts.
-func (r *yamlReader) checkTokens(tokens token.Tokens) {
-	if len(tokens) > maxTokens {
-		r.failAt(tokens[maxTokens], "a definition may have at most %d keys, values and brackets", maxTokens)
-	}
-	brackets, line, onLine := 0, 0, 0
-	for _, tk := range tokens {
-		if tk.Position.Line != line {
-			line, onLine = tk.Position.Line, 0
-		}
-		switch tk.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case token.SequenceEntryType, token.MappingKeyType:
-			onLine++
-		}
-		if brackets+onLine > maxNesting {
-			r.failAt(tk, "a definition may be nested at most %d deep", maxNesting)
-			return
-		}
-	}
 }
 
 func (r *yamlReader) syntaxError(text string, err error) *node {
@@ -197,7 +162,9 @@ func (r *yamlReader) convert(source ast.Node) *node {
 	case *ast.MappingKeyNode:
 		return r.convert(s.Value)
 	case *ast.NullNode:
-		n.kind = nullNode
+		if n.kind = nullNode; tk.Type == token.ImplicitNullType {
+			n.text = ""
+		}
 	case *ast.LiteralNode:
 		n.text, n.quoted, n.block = s.Value.Value, true, true
 	case *ast.StringNode:
@@ -246,7 +213,7 @@ func (r *yamlReader) fillMap(n *node, pairs []*ast.MappingValueNode) {
 		}
 		value := r.convert(pair.Value)
 		if value.kind == nullNode {
-			value = &node{line: key.line, column: key.column, size: nodeBytes}
+			value = &node{line: key.line, column: key.column, text: value.text, size: nodeBytes}
 		}
 		seen[key.text], n.keys, n.items = key, append(n.keys, key), append(n.items, value)
 	}

@@ -200,6 +200,9 @@ func (f *Frame) afford(n int) bool {
 func (f *Frame) keep(start int) record.Value { return record.String(record.View(f.text[start:])) }
 
 func (f *Frame) convert(kind record.Kind, v record.Value) record.Value {
+	if kind == record.KindString && v.IsString() {
+		return record.String(v.Str()) // only a schema trims a cell
+	}
 	t := record.TypeOf(kind)
 	return f.check(t.Convert(v))
 }

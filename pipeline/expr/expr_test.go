@@ -145,7 +145,8 @@ func TestTextAndNestedData(t *testing.T) {
 		concat(customer.name, none, "-", quantity) => "Zoë-3"
 		substring(customer.name, -2, 5) => "oë"
 		padLeft(nine, 3, "0") => "009"
-		padLeft("", 9000000000, "0") => !more than 256 MiB
+		padLeft("", 9000000000, "0") => !at most 4096
+		replace(replace(padLeft("", 4096, "0"), "0", padLeft("", 4096, "0")), "0", "0123456789abcdef") => !more than 256 MiB
 		replace(trimPrefix("xa-b", "x"), "-", "+") => "a+b"
 		join(split("a,b", ","), ";") => "a;b"
 		extract(email, "@(.*)") => "Exämple.COM"

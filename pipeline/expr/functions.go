@@ -190,10 +190,11 @@ func padLeft(f *Frame, a arguments) record.Value {
 	if utf8.RuneCountInString(a[2].Str()) != 1 {
 		return f.failf("padLeft pads with one character, not %s", a[2].Excerpt())
 	}
-	lacking := max(int(min(max(a[1].Int(), 0), maxText+1))-utf8.RuneCountInString(a[0].Str()), 0)
-	if !f.afford(lacking * len(a[2].Str())) {
-		return record.Null()
+	const widest = 4096 // the length may come from the data
+	if a[1].Int() > widest {
+		return f.failf("padLeft pads to at most %d characters", widest)
 	}
+	lacking := max(int(max(a[1].Int(), 0))-utf8.RuneCountInString(a[0].Str()), 0)
 	return record.String(strings.Repeat(a[2].Str(), lacking) + a[0].Str())
 }
 

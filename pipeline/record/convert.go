@@ -56,14 +56,17 @@ func (v Value) Marked(mark byte) Value {
 	return v
 }
 
-// Convert returns v as a value of type t. Null and absent stay as they are, and
-// blank text is null unless t is string. It never rounds and never guesses.
+// Convert returns v as a value of type t. Null and absent stay as they are, a cell
+// is trimmed, and blank text is null unless t is string. It never rounds and never guesses.
 func (t *Type) Convert(v Value) (Value, error) {
 	if v.kind == t.kind || v.IsNull() {
 		return v, nil
 	}
 	if t.kind == KindString {
-		if v.kind == KindJSON {
+		switch v.kind {
+		case KindText:
+			return String(strings.TrimSpace(v.text)), nil
+		case KindJSON:
 			return v, t.mismatch(v)
 		}
 		return String(v.String()), nil

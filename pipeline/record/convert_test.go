@@ -45,8 +45,8 @@ func TestConvert(t *testing.T) {
 		"bools": {kind: KindBool, cases: []conversion{
 			{Text("TRUE"), "true"}, {Text(" no"), "false"}, {Number("1"), "true"}, {Text(""), "null"}, {Number("2"), "!not true or false"},
 		}},
-		"strings keep their text": {kind: KindString, cases: []conversion{
-			{Text(" 02 "), `" 02 "`}, {Text(""), `""`}, {Number("1.50"), `"1.50"`}, {Array(), "!not a string"},
+		"a string is trimmed only if it was a cell": {kind: KindString, cases: []conversion{
+			{Text(" 02 "), `"02"`}, {String(" a"), `" a"`}, {Text(""), `""`}, {Number("1.50"), `"1.50"`}, {Array(), "!not a string"},
 		}},
 		"json":  {kind: KindJSON, cases: []conversion{{Text(`{"a": [1, null]}`), `{"a":[1,null]}`}, {String("{"), `"{"`}, {Text("{"), "!not valid JSON"}}},
 		"bytes": {kind: KindBytes, cases: []conversion{{String("AP9c"), `"AP9c"`}, {String(""), `""`}, {Text(""), "null"}, {Text("a b"), "!not base64"}}},
@@ -56,7 +56,7 @@ func TestConvert(t *testing.T) {
 			{Text("03.02.2027"), `"2027-02-03"`}, {Text("03-FEB-2027"), `"2027-02-03"`}, {Text("Wednesday, February 3rd, 2027"), `"2027-02-03"`},
 			{Text("1 August 2027"), `"2027-08-01"`}, {Text("2027-02-03 00:00:00"), `"2027-02-03"`},
 			{Text("03/02/2027"), "!could be 2027-02-03 or 2027-03-02; give the field a format"},
-			{Text("2027-02-30"), "!not a date"}, {Text("3/2/27"), "!format"}, {Text("2027-02-03 10:00"), "!time of day"},
+			{Text("2027-02-30"), "!not a date"}, {Text("3/2/27"), "!format"}, {Text("46402"), "!spreadsheet"}, {Text("2027-02-03 10:00"), "!time of day"},
 		}},
 		"day first":       {kind: KindDate, format: "DD/MM/YYYY", cases: []conversion{{Text("3/2/2027"), `"2027-02-03"`}, {Text("02/13/2027"), "!in the format"}}},
 		"strftime":        {kind: KindTimestamp, format: "%m/%d/%y %I:%M %p", cases: []conversion{{Text("03/02/27 1:05 PM"), `"2027-03-02T13:05:00Z"`}}},

@@ -144,7 +144,9 @@ func (t *Type) readTime(v Value) (when time.Time, zoned bool, err error) {
 		s = clock[1]
 	}
 	when, err = readDay(s)
-	switch {
+	switch whole, _, _ := strings.Cut(s, "."); {
+	case errors.Is(err, errNoSuchDay) && len(whole) == 5 && strings.Trim(s, "0123456789.") == "":
+		return when, false, fmt.Errorf("%w; if it is a spreadsheet's number for a day, format the column as dates and save it again", t.mismatch(v))
 	case errors.Is(err, errNoSuchDay) && strings.Trim(s, "0123456789") == "":
 		return when, false, fmt.Errorf("%w; for a count of seconds or milliseconds, set format: unix or format: unix_ms", t.mismatch(v))
 	case errors.Is(err, errNoSuchDay):

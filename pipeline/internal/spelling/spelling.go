@@ -53,7 +53,16 @@ func IsTypo(a, b string) bool {
 		return false
 	}
 	a, b = strings.ToLower(a), strings.ToLower(b)
-	return a == b || strings.TrimRightFunc(a, unicode.IsDigit) != strings.TrimRightFunc(b, unicode.IsDigit) && distance(a, b) == 1
+	if strings.TrimRightFunc(a, unicode.IsDigit) == strings.TrimRightFunc(b, unicode.IsDigit) {
+		return a == b
+	}
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b)) <= 2 && distance(a, b) == 1
 }
 
 // distance counts insertions, deletions, changes and swaps of neighbours.
