@@ -27,7 +27,7 @@ type field struct {
 }
 
 // envelope yields the fields that are outside every array and outside skip.
-func (d document) envelope(skip record.Value) iter.Seq[field] {
+func (d *document) envelope(skip record.Value) iter.Seq[field] {
 	var walk func(members []member, parent string, depth int, yield func(field) bool) bool
 	walk = func(members []member, parent string, depth int, yield func(field) bool) bool {
 		for _, m := range members {
@@ -36,7 +36,7 @@ func (d document) envelope(skip record.Value) iter.Seq[field] {
 				f.path = fmt.Sprintf("%s[%q]", parent, m.name)
 			}
 			descend := m.value.IsObject() && m.value != skip && depth < envelopeDepth
-			if !yield(f) || descend && !walk(membersOf(m.value), f.path, depth+1, yield) {
+			if !yield(f) || descend && !walk(d.members(m.value), f.path, depth+1, yield) {
 				return false
 			}
 		}
@@ -50,7 +50,7 @@ func (d document) envelope(skip record.Value) iter.Seq[field] {
 }
 
 // firstList is the path of the first array of objects, as a guess at the records.
-func (d document) firstList() string {
+func (d *document) firstList() string {
 	for f := range d.envelope(record.Value{}) {
 		if f.value.IsArray() && f.value.Str()[1] == '{' && f.name != "errors" {
 			return f.path

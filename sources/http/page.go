@@ -19,7 +19,7 @@ import (
 type page struct {
 	*httpcall.Response
 	asked   httpclient.Request
-	body    document
+	body    *document
 	records []record.Value
 	// blank is set if the reply stands for an empty page, whatever its body.
 	blank bool
@@ -47,10 +47,10 @@ func (r *reader) readRecords(p *page) error {
 	switch {
 	case !found:
 	case !where.singular():
-		p.records = flatten(matches, !isWildcard(where.steps[len(where.steps)-1]))
+		p.records = p.body.flatten(matches, !isWildcard(where.steps[len(where.steps)-1]))
 		return nil
 	case matches[0].IsArray():
-		p.records = flatten(matches, true)
+		p.records = p.body.flatten(matches, true)
 		return nil
 	case matches[0].IsObject() && r.Records != nil && r.at.Pages == 0 && (r.Paginate.implied || r.Paginate.By == byNone):
 		p.records, p.single = matches, true
@@ -79,20 +79,6 @@ func (p *page) notJSON(err error) string {
 		return fmt.Sprintf("the reply is not JSON (%s at byte %d): %s", p.Secrets().Excerpt([]byte(syntax.Err.Error())), syntax.ByteOffset, p.Excerpt())
 	}
 	return "the reply is not JSON: " + p.Excerpt()
-}
-
-// flatten makes records of matches. With lists set, an array stands for its items.
-func flatten(matches []record.Value, lists bool) (records []record.Value) {
-	for _, match := range matches {
-		if !lists || !match.IsArray() {
-			records = append(records, match)
-			continue
-		}
-		for _, item := range match.Members {
-			records = append(records, item)
-		}
-	}
-	return records
 }
 
 // lookUp returns the value at a locator, or absent.

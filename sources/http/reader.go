@@ -32,10 +32,7 @@ func (r *reader) Page(ctx context.Context, emit func(pipeline.Chunk) error) (pip
 		return pipeline.Page{}, err
 	}
 	p := &page{Response: resp, asked: req}
-	if err := r.readRecords(p); err != nil {
-		return pipeline.Page{}, httpcall.Classify(err)
-	}
-	next, more, err := r.advance(p)
+	next, more, err := r.read(p)
 	if err != nil {
 		return pipeline.Page{}, httpcall.Classify(err)
 	}
@@ -49,6 +46,16 @@ func (r *reader) Page(ctx context.Context, emit func(pipeline.Chunk) error) (pip
 	}
 	end.Next, err = next.encode()
 	return end, err
+}
+
+func (r *reader) read(p *page) (next position, more bool, err error) {
+	if err = r.readRecords(p); err == nil {
+		next, more, err = r.advance(p)
+	}
+	if p.body.tooLong {
+		err = p.fail("the reply has a list of more than %d items: ask for smaller pages", maxItems)
+	}
+	return next, more, err
 }
 
 // Close has nothing to do: the connections belong to the client.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -38,6 +39,7 @@ func TestReplyThatIsNoPage(t *testing.T) {
 		{"an envelope without records", "", `{"results":[{}]}`, "retry", []string{"records: $.results"}},
 		{"a wildcard that finds nothing", `records: "$.edges[*].nod"`, `{"edges":[{"node":{}}]}`, "retry", []string{"$.edges[*].nod"}},
 		{"JSON that stops", data, `{"data":[{"id":1},`, "retry", []string{"not JSON", "at byte"}},
+		{"too many records", "", "[" + strings.Repeat("1,", 2_000_000) + "1]", "fail", []string{"more than 2000000 items"}},
 		{"no body", data, ``, "retry", []string{"empty"}},
 		{"a server error", data, "502\nbad", "retry", []string{"502 Bad Gateway: bad"}},
 		{"a refusal", data, "404\ngone", "fail", []string{"GET http://", "/i: 404"}},
