@@ -43,6 +43,7 @@ type Feed struct {
 	Targets       []FeedTarget `json:"targets"`
 	Violations    []RuleCount  `json:"violations" doc:"The stored violations by rule, most frequent first."`
 	Progress      *Progress    `json:"progress,omitzero" doc:"Present if the source knows its size."`
+	Warnings      []string     `json:"warnings,omitzero" doc:"Fields that the definition names and no record had."`
 	Error         *string      `json:"error" doc:"Why the feed failed, or why it is being retried."`
 	CreatedAt     time.Time    `json:"created_at"`
 	StartedAt     *time.Time   `json:"started_at"`
