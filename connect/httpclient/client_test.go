@@ -90,7 +90,7 @@ func TestEveryWorkerKeepsItsConnection(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		arrived.Done()
 		arrived.Wait()
-		io.WriteString(w, "more than is peeked at")
+		fmt.Fprint(w, "more than is peeked at")
 	}))
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
@@ -142,7 +142,7 @@ func TestCancellationIsNotTheServersFault(t *testing.T) {
 func TestBodyIsBoundedAndWhole(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", r.URL.Path[1:])
-		io.WriteString(w, "short")
+		fmt.Fprint(w, "short")
 	})
 	_, err := call(t, newClient(t), request(t, http.MethodGet, url+"/"+strconv.Itoa(MaxBody+1)))
 	wantFailure(t, err, Fail, "larger than 256 MiB")
@@ -160,7 +160,7 @@ func TestBodyIsDecompressedWhateverHeaderTheUserCopied(t *testing.T) {
 	req := request(t, http.MethodGet, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		packer := gzip.NewWriter(w)
-		io.WriteString(packer, "[]")
+		fmt.Fprint(packer, "[]")
 		packer.Close()
 	}))
 	req.Header.Set("Accept-Encoding", "gzip, br")

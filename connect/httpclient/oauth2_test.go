@@ -3,7 +3,6 @@ package httpclient
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -14,7 +13,7 @@ import (
 // withTokens returns a request to an API that answers with the token it was sent.
 func withTokens(t *testing.T, config OAuth2, endpoint http.HandlerFunc) Request {
 	req := request(t, http.MethodGet, serve(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		fmt.Fprint(w, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	}))
 	config.ClientID, config.ClientSecret = "me", "hush"
 	config.TokenURL = serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -89,7 +88,7 @@ func TestTokenEndpointFailures(t *testing.T) {
 			_, err := call(t, newClient(t), withTokens(t, OAuth2{}, func(w http.ResponseWriter, _ *http.Request) {
 				asked.Add(1)
 				w.WriteHeader(c.status)
-				io.WriteString(w, c.body)
+				fmt.Fprint(w, c.body)
 			}))
 			wantFailure(t, err, c.verdict, c.want)
 			if asked.Load() != c.requests || strings.Contains(err.Error(), "hush") {

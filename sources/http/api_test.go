@@ -63,11 +63,11 @@ func script(t testing.TB, exchanges ...exchange) *api {
 			if name, value, ok := strings.Cut(line, ": "); ok {
 				w.Header().Add(name, value)
 			} else {
-				fmt.Sscan(line, &status)
+				_, _ = fmt.Sscan(line, &status)
 			}
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, lines[len(lines)-1])
+		fmt.Fprint(w, lines[len(lines)-1])
 	})
 }
 

@@ -3,7 +3,6 @@ package httpsource_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -40,7 +39,7 @@ func TestCredentialsReachEveryPageAndNoCursor(t *testing.T) {
 				if r.URL.Path == "/i" {
 					w.Header().Set("Link", "</j?k="+strings.ToLower(url.QueryEscape(secret))+">; rel=next")
 				}
-				io.WriteString(w, `[{"id":1}]`)
+				fmt.Fprint(w, `[{"id":1}]`)
 			})
 			pages, err := sourcetest.ReadReopening(t.Context(), server.source(t, "/i", c.keys), testEnv(), nil)
 			if err != nil || len(pages) != 2 || strings.Contains(string(pages[0].Next), "s3cr3t") {
@@ -56,7 +55,7 @@ func TestEchoedCredentialsStayOutOfErrors(t *testing.T) {
 			t.Run(fmt.Sprint(name, status), func(t *testing.T) {
 				server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 					w.WriteHeader(status)
-					json.NewEncoder(w).Encode(map[string]any{"bad": c.taken(r), "uri": r.RequestURI, "auth": r.Header["Authorization"]})
+					_ = json.NewEncoder(w).Encode(map[string]any{"bad": c.taken(r), "uri": r.RequestURI, "auth": r.Header["Authorization"]})
 				})
 				_, err := read(t, server.source(t, "/i?who=private", c.keys))
 				mentions(t, err, `"bad":"[redacted]"`)
@@ -83,7 +82,7 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 				if c.taken(r) != "" || r.Header.Get("Referer") != "" {
 					t.Errorf("the other origin got %s with %v", r.URL, r.Header)
 				}
-				io.WriteString(w, `[{"id":2}]`)
+				fmt.Fprint(w, `[{"id":2}]`)
 			})
 			home := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/moved" {
@@ -91,7 +90,7 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 					return
 				}
 				w.Header().Set("Link", "<"+other.URL+"/j>; rel=next")
-				io.WriteString(w, `[{"id":1}]`)
+				fmt.Fprint(w, `[{"id":1}]`)
 			})
 			_, err := read(t, home.source(t, "/i", c.keys))
 			mentions(t, err, home.URL, other.URL)
@@ -109,7 +108,7 @@ func TestContinuationTokenInAHeaderIsNoSecret(t *testing.T) {
 		if token := r.Header.Get("X-Token"); len(token) < 12 {
 			w.Header().Set("X-Token", token+"continue")
 		}
-		io.WriteString(w, `[{"id":1}]`)
+		fmt.Fprint(w, `[{"id":1}]`)
 	})
 	succeeds(t, server.source(t, "/i", `headers: {X-Token: "${cursor}"}, paginate: {by: cursor, from: headers.X-Token}`), ids(1, 1, 1))
 }

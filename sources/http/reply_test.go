@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -127,7 +126,7 @@ func TestPagesShareAConnection(t *testing.T) {
 		if page := r.URL.Query().Get("page"); page != "20" {
 			fmt.Fprintf(w, `[{"page":%s}]`, page)
 		} else {
-			io.WriteString(w, "[]")
+			fmt.Fprint(w, "[]")
 		}
 	})
 	pages, err := sourcetest.ReadReopening(t.Context(), server.source(t, "/i", "paginate: {by: page}"), testEnv(), nil)

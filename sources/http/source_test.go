@@ -76,8 +76,8 @@ func BenchmarkPage(b *testing.B) {
 	records := []byte(`{"data":[` + strings.Repeat(order+",", 99) + order + `],"next":`)
 	server := &api{Server: httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var page int
-		fmt.Sscanf(r.URL.RawQuery, "cursor=%d", &page)
-		w.Write(records)
+		_, _ = fmt.Sscanf(r.URL.RawQuery, "cursor=%d", &page)
+		_, _ = w.Write(records)
 		fmt.Fprintf(w, "%d}", page+1)
 	}))}
 	defer server.Close()
