@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
@@ -92,8 +93,16 @@ func (s *jsonStream) explain(err error) error {
 		return s.failed
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		at := min(max(syntax.ByteOffset-s.taken, 0), int64(len(s.text)))
-		return &Error{s.lineAt(int(at)), notJSON(err)}
+		// A whole file is often one line, so the text at the fault says more than its number.
+		at := int(min(max(syntax.ByteOffset-s.taken, 0), int64(len(s.text))))
+		if err := s.fill(at + 20); err != nil {
+			return err
+		}
+		near := bytes.ToValidUTF8(s.text[max(at-20, 0):min(at+20, len(s.text))], nil)
+		if len(near) == 0 {
+			return &Error{s.lineAt(at), notJSON(err)}
+		}
+		return errorf(s.lineAt(at), "%w, near %s", notJSON(err), excerpt(near))
 	}
 	return err
 }

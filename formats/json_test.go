@@ -42,6 +42,7 @@ func TestJSON(t *testing.T) {
 		{name: "cut short", text: "[{\"id\":1},\n{\"id\":2}", fault: "line 2: not valid JSON: it ends in the middle"},
 		{name: "cut short after the records", text: `{"data":[{"id":1}],"n":`, options: at("$.data"), fault: "it ends in the middle"},
 		{name: "a trailing comma", text: "[\n{\"id\":1},\n{\"id\":2},\n]", fault: "line 3: not valid JSON: invalid character ','"},
+		{name: "the text at a fault", text: `[{"id":1},{"id":NaN}]`, fault: `near ",{\"id\":NaN`},
 		{name: "a comment", text: "// export\n[]", fault: "line 1: not valid JSON: invalid character '/'"},
 		{name: "text after the end", text: "[{\"id\":1}]\nx", fault: "line 2: not valid JSON"},
 		{name: "an empty file", text: " \n", fault: "the file is empty"},
