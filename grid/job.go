@@ -37,8 +37,9 @@ type Job struct {
 	Payload []byte
 	// Code is the partition code. Jobs that share one run in order, one at a time.
 	Code string
-	// Key makes a repeated submission return the first job, for as long as that
-	// is retained. It also names the job within its partition: see Ref.
+	// Key makes a repeated submission with the same code return the first job, for
+	// as long as that is retained. In a Change it names the job instead, within its
+	// partition and whatever its code: see Ref.
 	Key string
 	// MaxAttempts defaults to DefaultMaxAttempts.
 	MaxAttempts int

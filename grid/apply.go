@@ -1,0 +1,162 @@
+package grid
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// sharedValueBytes is the size from which a value is kept in its log entry's
+// memory. A smaller one is copied, lest it keep a large entry alive.
+const sharedValueBytes = 16 << 10
+
+// apply runs a command's operations, and returns the replies of those that have one.
+func (l *ledger) apply(c *command, operations reader) (replies [][]byte) {
+	l.now = c.now
+	l.fireTimers()
+	for len(operations) > 0 {
+		if op := operations.byte(); op == opEnd {
+			l.applyEnd(&operations)
+		} else {
+			replies = append(replies, l.applyRequest(op, &operations, c.bounds))
+		}
+	}
+	l.claim(c.by, c.claim)
+	if c.pruneUpTo != 0 {
+		l.prune(c.pruneUpTo)
+	}
+	return replies
+}
+
+func (l *ledger) applyEnd(r *reader) {
+	seq, fence, next, until, note := r.uint(), r.uint(), step(r.byte()), r.instant(), r.bytes()
+	var change *arrivedChange
+	if r.bool() {
+		change = r.change()
+	}
+	switch {
+	case !l.holds(seq, fence):
+	case change == nil:
+		l.conclude(seq, next, until, note)
+	case l.passes(change.If):
+		l.applyChange(change, nil)
+		l.conclude(seq, next, until, note)
+	default:
+		l.conclude(seq, stepRelease, 0, nil)
+	}
+}
+
+func (l *ledger) applyRequest(op byte, r *reader, b bounds) []byte {
+	t := ticket{r.fixed(), r.uint(), r.uint()}
+	if op == opSubmit {
+		change := arrivedChange{arrivals: readList(r, r.arrival)}
+		return l.sessions.once(t, l.now, func() []byte {
+			return l.applyChange(&change, l.overflowing(change.arrivals, b))
+		})
+	}
+	seq, fence, change := r.uint(), r.uint(), r.change()
+	return l.sessions.once(t, l.now, func() []byte {
+		switch {
+		case op != opCommit && !l.holds(seq, fence):
+			return []byte{verdictFenced}
+		case !l.passes(change.If):
+			return []byte{verdictConflict}
+		case op == opCommit && len(l.overflowing(change.arrivals, b)) > 0:
+			return []byte{verdictFull}
+		case op == opCheckpoint:
+			s := l.edit(seq)
+			s.attempts, s.crashes = 1, 0
+			l.setNote(seq, s, nil)
+		}
+		return l.applyChange(change, nil)
+	})
+}
+
+func (l *ledger) passes(checks []Check) bool {
+	for _, check := range checks {
+		if !bytes.Equal(l.get(prefixUser+check.Key), check.Value) {
+			return false
+		}
+	}
+	return true
+}
+
+// overflowing returns the codes whose arrivals do not all fit; zero stands for
+// the jobs without a code.
+func (l *ledger) overflowing(arrivals []arrival, b bounds) map[uint64]bool {
+	backlog := l.backlog
+	for i := range arrivals {
+		backlog += arrivals[i].size()
+	}
+	if backlog <= min(b.code, b.partition) {
+		return nil
+	}
+	added, full := map[uint64]int64{}, map[uint64]bool{}
+	for i := range arrivals {
+		a := &arrivals[i]
+		added[a.code] += a.size()
+		if !a.flags.has(flagUrgent) &&
+			(backlog > b.partition || (a.code != 0 && l.queue(a.code).bytes+added[a.code] > b.code)) {
+			full[a.code] = true
+		}
+	}
+	return full
+}
+
+// applyChange applies all but the checks, and enqueues no job of a full code.
+func (l *ledger) applyChange(c *arrivedChange, full map[uint64]bool) (reply []byte) {
+	for _, op := range c.Ops {
+		l.applyKeyOp(op)
+	}
+	affected := l.each(c.Cancel, l.cancel) + l.each(c.Retry, l.retry)
+	w := make(writer, 0, 16+len(c.arrivals))
+	w.byte(verdictApplied)
+	w.count(affected)
+	w.uint(l.lastSeq)
+	for i := range c.arrivals {
+		a := &c.arrivals[i]
+		key, indexed := indexKey(a.flags, a.body)
+		var first uint64
+		if indexed {
+			first = l.seqAt(key)
+		}
+		switch {
+		case first != 0:
+			w.byte(receiptRepeat)
+			w.uint(first)
+		case full[a.code]:
+			w.byte(receiptFull)
+		default:
+			w.byte(receiptNew)
+			if seq := l.enqueue(a); indexed {
+				l.space.Put(key, binary.AppendUvarint(nil, seq))
+			}
+		}
+	}
+	l.each(c.Wake, l.wake)
+	return w
+}
+
+func (l *ledger) each(refs []Ref, act func(seq uint64) bool) (affected int) {
+	for _, ref := range refs {
+		if seq := l.resolve(ref); seq != 0 && act(seq) {
+			affected++
+		}
+	}
+	return affected
+}
+
+func (l *ledger) applyKeyOp(op KeyOp) {
+	switch key := prefixUser + op.key; op.verb {
+	case verbPut:
+		if len(op.value) < sharedValueBytes {
+			op.value = bytes.Clone(op.value)
+		}
+		l.space.Put(key, op.value)
+	case verbAdd:
+		l.space.Put(key, counterValue(Counter(l.get(key))+Counter(op.value)))
+	case verbExpire:
+		l.expire(l.now, key)
+	case verbPurge:
+		l.expire(1, key)
+	}
+}

@@ -1,0 +1,116 @@
+package grid
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unique"
+
+	"github.com/gridnode/gridnode/grid/store"
+	"github.com/gridnode/gridnode/ha"
+)
+
+// Config holds a grid's settings. Only Dir is required.
+type Config struct {
+	// Dir is the store's folder, inside the node's data folder.
+	Dir string
+	// Workers is how many jobs the node runs at once; 256 by default.
+	Workers int
+	// Retention is how long succeeded and cancelled jobs are kept; a week by default.
+	Retention time.Duration
+	// CodeBytes and PartitionBytes bound the unfinished jobs of one code and of
+	// one partition; 512 MiB and 1 GiB by default.
+	CodeBytes, PartitionBytes int64
+	Handlers                  map[string]Handler
+	Logger                    *slog.Logger
+}
+
+// Grid is one node's view of all jobs, and the runner of those it owns. Its
+// methods work on any node, and wait out a change of owner.
+type Grid struct {
+	config   Config
+	node     *ha.Node
+	self     runner
+	handlers map[string]Handler
+	// opened is the zero of the node's monotonic clock.
+	opened time.Time
+
+	machine   *machine
+	scheduler *scheduler
+	dealer    dealer
+
+	// sender names this boot in its tickets.
+	sender  uint64
+	tickets [maxPartitions]ticketBook
+	// submitting is the bytes of the submissions that wait for their commit.
+	submitting atomic.Int64
+
+	// life ends when the grid closes, and every goroutine is in background.
+	life       context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open loads the node's partitions. It comes after ha.Open and before the node
+// is started on Machine.
+func Open(config Config, node *ha.Node) (*Grid, error) {
+	config.Workers = cmp.Or(config.Workers, 256)
+	config.Retention = cmp.Or(config.Retention, 7*24*time.Hour)
+	config.CodeBytes = cmp.Or(config.CodeBytes, defaultCodeBytes)
+	config.PartitionBytes = cmp.Or(config.PartitionBytes, defaultPartitionBytes)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Dir == "" || config.Workers < 0 || config.Retention < 0 {
+		return nil, errors.New("a grid needs a folder, and workers and a retention that are not negative")
+	}
+	db, err := store.Open(config.Dir, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	g := &Grid{
+		config: config, node: node, self: unique.Make(node.Self()), handlers: map[string]Handler{},
+		opened: time.Now(), sender: rand.Uint64(),
+	}
+	maps.Copy(g.handlers, config.Handlers)
+	g.life, g.stop = context.WithCancel(context.Background())
+	g.scheduler = newScheduler(g)
+	if g.machine, err = newMachine(g, db); err != nil {
+		return nil, errors.Join(fmt.Errorf("load the partitions in %s: %w", config.Dir, err), db.Close())
+	}
+	node.Handle(callMethod, g.answer)
+	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases} {
+		g.background.Go(loop)
+	}
+	return g, nil
+}
+
+// Machine is what the node replicates.
+func (g *Grid) Machine() ha.Machine { return g.machine }
+
+// Register adds a kind of job. It must be called before the node starts.
+func (g *Grid) Register(kind string, handler Handler) { g.handlers[kind] = handler }
+
+// Close interrupts the handlers that still run, and closes the store. It comes
+// after the node's Close. It does not wait long for a handler that ignores its context.
+func (g *Grid) Close() error {
+	g.scheduler.close()
+	g.background.Wait()
+	return errors.Join(g.machine.Sync(), g.machine.db.Close())
+}
+
+// clock is the time since the grid opened, which no change of the date affects.
+func (g *Grid) clock() time.Duration { return time.Since(g.opened) }
+
+// signal wakes the one goroutine that receives from a channel of capacity one.
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

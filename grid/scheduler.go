@@ -1,0 +1,366 @@
+package grid
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// commandBytes is where a command stops taking further requests.
+	commandBytes = 2 << 20
+	// redoDelay is the pause after Raft drops a command, as it does in a hand-over.
+	redoDelay = time.Millisecond
+	// pruneEvery gathers a partition's expired jobs into fewer commands.
+	pruneEvery = 200 * time.Millisecond
+	// longestNap bounds a sleep until a date, since the wall clock may jump.
+	longestNap = time.Second
+)
+
+// scheduler writes the commands of the partitions that this node owns, and runs
+// the jobs that they claim. Each partition has one command in flight, and all
+// that arrives meanwhile shares the next: requests, ended attempts and a claim.
+type scheduler struct {
+	grid *Grid
+	wake chan struct{}
+	// sweepSoon asks for a look at the leases, after a takeover.
+	sweepSoon chan struct{}
+
+	mu    sync.Mutex
+	desks []*desk
+	// serial numbers the commands.
+	serial uint64
+	// turn is the desk that is served first when workers are shared out.
+	turn int
+	// claiming is how many jobs the commands in flight may start.
+	claiming  int
+	pool      pool
+	isolation isolation
+	leaving   bool
+	// progress is closed when an attempt's end is committed, if someone waits for that.
+	progress chan struct{}
+}
+
+// desk is the scheduler's work for one partition.
+type desk struct {
+	partition int
+	// term is zero unless this node is the owner.
+	term    uint64
+	outlook outlook
+
+	requests []*request
+	endings  endings
+	// starts is how many jobs the requests and endings may make runnable.
+	starts int
+	// grant is the desk's share of the workers, for its next command.
+	grant int
+
+	flight *flight
+	// notBefore and pruneAfter are on the grid's clock.
+	notBefore, pruneAfter time.Duration
+	// forwarding is set while endings are on their way to another owner, and
+	// renewing while leases are.
+	forwarding, renewing bool
+	// tasks are the attempts that this node holds, by fence, until their end is committed.
+	tasks map[uint64]*task
+}
+
+// request is operations that wait for their commit.
+type request struct {
+	operations []byte
+	starts     int
+	// hasReply is false for operations that only end attempts.
+	hasReply bool
+	// done is called once, with the scheduler locked.
+	done func(reply []byte, err error)
+}
+
+// endings are encoded opEnd operations, and the tasks that they end.
+type endings struct {
+	operations writer
+	tasks      []*task
+}
+
+// flight is a command that has been proposed and not yet applied.
+type flight struct {
+	serial, term uint64
+	command      command
+	requests     []*request
+	endings      endings
+	claimed      int
+}
+
+func newScheduler(g *Grid) *scheduler {
+	return &scheduler{grid: g, wake: make(chan struct{}, 1), sweepSoon: make(chan struct{}, 1)}
+}
+
+func (s *scheduler) desk(partition int) *desk {
+	for len(s.desks) <= partition {
+		s.desks = append(s.desks, &desk{partition: len(s.desks), tasks: map[uint64]*task{}})
+	}
+	return s.desks[partition]
+}
+
+func (s *scheduler) run() {
+	timer := time.NewTimer(longestNap)
+	defer timer.Stop()
+	for {
+		select {
+		case <-s.grid.life.Done():
+			return
+		case <-s.wake:
+		case <-timer.C:
+		}
+		timer.Reset(s.runOnce())
+	}
+}
+
+// runOnce proposes a command for each partition that has a use for one, and
+// returns how long there is nothing more to do.
+func (s *scheduler) runOnce() time.Duration {
+	type departure struct {
+		partition int
+		flight    *flight
+	}
+	var departures []departure
+	s.mu.Lock()
+	at := moment{instantOf(time.Now()), s.grid.clock()}
+	alone, nap := s.isolate(at)
+	s.shareWorkers(at)
+	for _, d := range s.desks {
+		if d.term == 0 {
+			s.forwardEndings(d)
+			continue
+		}
+		if d.flight != nil {
+			continue
+		}
+		if wait := s.idleFor(d, at, d == alone); wait > 0 {
+			nap = min(nap, wait)
+			continue
+		}
+		departures = append(departures, departure{d.partition, s.board(d, at, d == alone)})
+	}
+	s.mu.Unlock()
+
+	for _, d := range departures {
+		s.grid.node.Propose(d.partition, d.flight.term, d.flight.encode(), func() { s.dropped(d.partition, d.flight) })
+	}
+	return nap
+}
+
+// moment is one time on the wall clock and on the grid's.
+type moment struct {
+	wall  instant
+	clock time.Duration
+}
+
+func (m moment) until(i instant) time.Duration {
+	if i == 0 {
+		return math.MaxInt64
+	}
+	return time.Duration(min(i-m.wall, math.MaxInt64/1000)) * time.Microsecond
+}
+
+// idleFor returns how long it is until the desk needs a command.
+func (s *scheduler) idleFor(d *desk, at moment, alone bool) time.Duration {
+	if at.clock < d.notBefore {
+		return d.notBefore - at.clock
+	}
+	if len(d.requests) > 0 || len(d.endings.tasks) > 0 || d.grant > 0 || alone {
+		return 0
+	}
+	return min(at.until(d.outlook.nextDue), s.untilPrune(d, at))
+}
+
+func (s *scheduler) untilPrune(d *desk, at moment) time.Duration {
+	if d.outlook.nextExpiry == 0 {
+		return math.MaxInt64
+	}
+	return max(at.until(d.outlook.nextExpiry+s.retention()), d.pruneAfter-at.clock)
+}
+
+func (s *scheduler) retention() instant { return instant(s.grid.config.Retention.Microseconds()) }
+
+// board moves a desk's waiting work into a new flight.
+func (s *scheduler) board(d *desk, at moment, alone bool) *flight {
+	taken, size := 0, len(d.endings.operations)
+	for ; taken < len(d.requests) && (size == 0 || size+len(d.requests[taken].operations) <= commandBytes); taken++ {
+		size += len(d.requests[taken].operations)
+	}
+	s.serial++
+	config := &s.grid.config
+	firm := min(max(config.Workers-s.pool.load()-s.claiming, 0), d.grant)
+	f := &flight{
+		serial: s.serial, term: d.term, requests: slices.Clone(d.requests[:taken]), claimed: d.grant,
+		command: command{
+			now: at.wall, by: s.grid.self, serial: s.serial, sentAt: int64(at.clock),
+			bounds: bounds{config.CodeBytes, config.PartitionBytes},
+			claim:  claim{firm: firm, ahead: d.grant - firm, alone: alone},
+		},
+	}
+	f.endings = d.endings.take()
+	if alone {
+		f.claimed++
+	}
+	if s.untilPrune(d, at) <= 0 {
+		f.command.pruneUpTo, d.pruneAfter = max(at.wall-s.retention(), 1), at.clock+pruneEvery
+	}
+	d.requests = slices.Delete(d.requests, 0, taken)
+	d.flight, d.grant, d.starts = f, 0, 0
+	s.claiming += f.claimed
+	return f
+}
+
+// take removes endings that fit in one command beside a request, and one at least.
+func (e *endings) take() endings {
+	n, size := 0, 0
+	for ; n < len(e.tasks) && (n == 0 || size+e.tasks[n].endBytes <= commandBytes); n++ {
+		size += e.tasks[n].endBytes
+	}
+	taken := endings{e.operations[:size:size], e.tasks[:n:n]}
+	if *e = (endings{e.operations[size:], e.tasks[n:]}); len(e.tasks) == 0 {
+		*e = endings{}
+	}
+	return taken
+}
+
+func (f *flight) encode() []byte {
+	size := 128 + len(f.endings.operations)
+	for _, r := range f.requests {
+		size += len(r.operations)
+	}
+	w := make(writer, 0, size)
+	w.command(&f.command)
+	w = append(w, f.endings.operations...)
+	for _, r := range f.requests {
+		w = append(w, r.operations...)
+	}
+	return w
+}
+
+// propose queues a request for a partition's next command.
+func (s *scheduler) propose(partition int, r *request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d := s.desk(partition); d.term == 0 {
+		r.done(nil, errNotOwner)
+	} else {
+		d.requests = append(d.requests, r)
+		d.starts += r.starts
+	}
+}
+
+// recall puts the work of a flight that did not arrive back on its desk.
+func (s *scheduler) recall(d *desk) {
+	f := d.flight
+	if f == nil {
+		return
+	}
+	s.claiming -= f.claimed
+	d.flight, d.requests = nil, slices.Concat(f.requests, d.requests)
+	d.endings.prepend(f.endings)
+}
+
+func (e *endings) prepend(first endings) {
+	*e = endings{slices.Concat(first.operations, e.operations), slices.Concat(first.tasks, e.tasks)}
+}
+
+func (s *scheduler) dropped(partition int, f *flight) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d := s.desk(partition); d.flight == f {
+		s.recall(d)
+		d.notBefore = s.grid.clock() + redoDelay
+		signal(s.wake)
+	}
+}
+
+// applied takes in a command's effects. The command may be one that this node
+// proposed as the owner, and that a later owner committed.
+func (s *scheduler) applied(partition int, c *command, e *effects) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := s.desk(partition)
+	d.outlook = e.outlook
+	if f := d.flight; f != nil && c.by == s.grid.self && c.serial == f.serial {
+		d.flight = nil
+		s.claiming -= f.claimed
+		s.forget(d, f.endings.tasks)
+		replies := e.replies
+		for _, r := range f.requests {
+			var reply []byte
+			if r.hasReply {
+				reply, replies = replies[0], replies[1:]
+			}
+			r.done(reply, nil)
+		}
+	}
+	for _, fence := range e.interrupted {
+		if t := d.tasks[fence]; t != nil {
+			t.interrupt(errCancelled)
+		}
+	}
+	for _, t := range e.started {
+		t.renewed = time.Duration(c.sentAt)
+		d.tasks[t.fence] = t
+		s.accept(t)
+	}
+	clear(e.started)
+}
+
+// forget drops tasks whose end has been committed.
+func (s *scheduler) forget(d *desk, ended []*task) {
+	for _, t := range ended {
+		delete(d.tasks, t.fence)
+	}
+	if s.progress != nil {
+		close(s.progress)
+		s.progress = nil
+	}
+}
+
+func (s *scheduler) lead(partition int, term uint64, owner bool, o outlook) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := s.desk(partition)
+	s.dismiss(d)
+	if owner {
+		d.term, d.outlook = term, o
+		signal(s.sweepSoon)
+	}
+	signal(s.wake)
+}
+
+// dismiss ends a desk's term. Its requests may yet be committed; their senders
+// find out by repeating them at the next owner.
+func (s *scheduler) dismiss(d *desk) {
+	s.recall(d)
+	for _, r := range d.requests {
+		r.done(nil, errNotOwner)
+	}
+	d.term, d.outlook, d.requests, d.starts, d.grant = 0, outlook{}, nil, 0, 0
+}
+
+// forwardEndings sends the results of jobs that finished here to their new owner.
+func (s *scheduler) forwardEndings(d *desk) {
+	if d.forwarding || len(d.endings.tasks) == 0 {
+		return
+	}
+	d.forwarding = true
+	sent := d.endings.take()
+	s.grid.background.Go(func() {
+		message := append(newWrite(len(sent.tasks), false, len(sent.operations)), sent.operations...)
+		_, err := s.grid.sendOne(s.grid.life, callWrite, d.partition, message)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		d.forwarding = false
+		if err == nil {
+			s.forget(d, sent.tasks)
+		} else {
+			d.endings.prepend(sent)
+		}
+		signal(s.wake)
+	})
+}
