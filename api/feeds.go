@@ -89,7 +89,7 @@ type Violation struct {
 	Field    string          `json:"field"`
 	Message  string          `json:"message"`
 	Position Position        `json:"position"`
-	Target   int             `json:"target,omitempty" doc:"The target that rejected the record, from 1."`
+	Target   int             `json:"target,omitzero" doc:"The target that rejected the record, from 1."`
 	Record   json.RawMessage `json:"record" doc:"The record as the source gave it."`
 }
 

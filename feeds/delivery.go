@@ -1,0 +1,97 @@
+package feeds
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gridnode/gridnode/grid"
+	"github.com/gridnode/gridnode/pipeline"
+)
+
+// The bounds of one write to a target, which always takes at least one block.
+const (
+	deliveryBlocks      = 1024
+	deliveryStoredBytes = 1 << 20
+	deliveryBytes       = 4 << 20
+)
+
+// deliver writes the first of the rows to the target, and commits that it has.
+func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	t := d.targets[d.index]
+	delivery, deletes, err := d.unpack(rows, buffer, &t)
+	if err != nil {
+		return err
+	}
+	var refused []pipeline.Violation
+	if len(delivery.Blocks) > 0 {
+		if t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State); err != nil {
+			return targetError{err}
+		}
+	}
+	change := grid.Change{Ops: append(deletes, grid.Add(undeliveredKey, d.targets[d.index].Bytes-t.Bytes))}
+	if len(refused) > 0 {
+		for i := range refused {
+			refused[i].Target = d.index + 1
+		}
+		pack, err := packViolations(refused, &t.Refused)
+		if err != nil {
+			return err
+		}
+		key := d.id.violationsPrefix(d.control.Generation) + seqText(t.Last) + "t" + strconv.Itoa(d.index+1)
+		change.If = []grid.Check{d.sameControl} // a dismissal would have purged this prefix
+		change.Ops = append(change.Ops, grid.Put(key, pack))
+	}
+	t.Outage = outage{}
+	change.Ops = append(change.Ops, d.save(t).Ops...)
+	if err := d.attempt.Checkpoint(ctx, change); err != nil {
+		return fmt.Errorf("commit the delivery: %w", err)
+	}
+	d.targets[d.index] = t
+	return nil
+}
+
+// unpack makes a delivery, in buffer, of the committed blocks among rows. It
+// advances t past them and returns the operations that delete them.
+func (d *distribution) unpack(rows []grid.Row, buffer *[]byte, t *targetRecord) (delivery pipeline.Delivery, deletes []grid.KeyOp, err error) {
+	prefix := d.id.blockPrefix(d.index)
+	var sizes []int
+	total := 0
+	for _, row := range rows {
+		size, err := storedBlock(row.Value).size()
+		if err != nil {
+			return delivery, nil, err
+		}
+		staged := seqOf(strings.TrimPrefix(row.Key, prefix)) > d.cascade.Blocks
+		if staged || len(sizes) > 0 && total+size > deliveryBytes {
+			break
+		}
+		sizes, total = append(sizes, size), total+size
+	}
+	if len(sizes) == 0 {
+		return delivery, nil, fmt.Errorf("the blocks after number %d are missing from the store", t.Last)
+	}
+	*buffer = slices.Grow((*buffer)[:0], total)
+	free := (*buffer)[:total]
+	for i, size := range sizes {
+		block := storedBlock(rows[i].Value)
+		data, err := block.unpack(free[:size:size])
+		if err != nil {
+			return delivery, nil, err
+		}
+		free = free[size:]
+		t.Last = seqOf(strings.TrimPrefix(rows[i].Key, prefix))
+		t.Records += int64(block.records())
+		t.Accepted += int64(block.accepted())
+		t.Bytes += int64(len(block))
+		deletes = append(deletes, grid.Delete(rows[i].Key))
+		if block.records() > 0 {
+			delivery.Blocks = append(delivery.Blocks, pipeline.Encoded{Seq: t.Last, Records: block.records(), Data: data})
+		}
+	}
+	return delivery, deletes, nil
+}

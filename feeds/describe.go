@@ -1,0 +1,125 @@
+package feeds
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/grid"
+)
+
+// Feed returns a feed as it stands: with wait, as soon as it has ended or that long has passed.
+func (s *Service) Feed(ctx context.Context, id string, wait time.Duration) (api.Feed, error) {
+	f, err := s.find(ctx, id)
+	if err != nil {
+		return api.Feed{}, err
+	}
+	if wait > 0 && !f.state().Ended() {
+		if _, err := s.grid.Job(ctx, f.job.ID, wait); err != nil && !errors.Is(err, grid.ErrNotFound) {
+			return api.Feed{}, fmt.Errorf("wait for feed %s: %w", id, err)
+		}
+		if _, err := f.refresh(ctx); err != nil {
+			return api.Feed{}, err
+		}
+	}
+	return f.describe()
+}
+
+func (f *feed) describe() (api.Feed, error) {
+	state := f.state()
+	out := api.Feed{
+		ID: string(f.id), Pipeline: f.spec.Pipeline, Version: f.spec.Version, State: state.String(),
+		Partition: f.id.partition(), PartitionCode: f.spec.Code, Node: f.cascade.Node,
+		Pages: f.cascade.Pages, Requests: f.requests, MaxRequests: f.control.MaxRequests,
+		Records: f.counts(), Violations: f.storedViolations().ranked(), Warnings: f.cascade.Warnings,
+		CreatedAt: f.spec.CreatedAt, StartedAt: optional(f.cascade.StartedAt),
+	}
+	params := json.NewDecoder(bytes.NewReader(f.spec.Params))
+	params.UseNumber()
+	if err := params.Decode(&out.Params); err != nil {
+		return api.Feed{}, fmt.Errorf("decode the params of feed %s: %w", f.id, err)
+	}
+	if out.Params == nil {
+		out.Params = map[string]any{}
+	}
+	if f.cascade.Total > 0 {
+		out.Progress = &api.Progress{Done: f.cascade.Done, Total: f.cascade.Total}
+	}
+	if f.job != nil {
+		out.Node = cmp.Or(f.job.Node, out.Node)
+	}
+	switch {
+	case f.cancelled():
+		out.EndedAt = optional(f.control.CancelledAt)
+	case f.settled():
+		out.EndedAt = optional(f.cascade.SettledAt)
+	case state == grid.Failed:
+		out.EndedAt, out.Error = optional(f.job.EndedAt.UTC()), &f.job.Error
+	case state == grid.Running && f.job.State == grid.Queued && f.job.Attempts > 0:
+		out.Error = optional(f.job.Error) // it is backing off
+	}
+	for i := range f.targets {
+		out.Targets = append(out.Targets, f.describeTarget(i, state))
+	}
+	return out, nil
+}
+
+// counts takes a record as pending until every target has had it, and as rejected
+// if any target rejected it. Destinations are taken to refuse the same records.
+func (f *feed) counts() api.RecordCounts {
+	c := f.cascade
+	through, refused := c.Accepted, int64(0)
+	for _, t := range f.targets {
+		through, refused = min(through, t.Accepted), max(refused, min(t.Refused.total(), t.Accepted))
+	}
+	through = max(through, refused)
+	return api.RecordCounts{
+		Read: c.Read, Filtered: c.Filtered,
+		Rejected: c.Rejected + refused, Pending: c.Accepted - through, Delivered: through - refused,
+	}
+}
+
+func (f *feed) describeTarget(i int, state grid.State) api.FeedTarget {
+	given, t, job := f.cascade.Outputs[i], f.targets[i], f.distributions[i]
+	refused := t.Refused.total()
+	out := api.FeedTarget{Kind: f.spec.Targets[i], Location: f.spec.Locations[i], Records: api.RecordCounts{
+		Read: given.Filtered + given.Rejected + given.Records, Filtered: given.Filtered,
+		Rejected: given.Rejected + refused, Pending: given.Records - t.Records, Delivered: t.Records - refused,
+	}}
+	switch {
+	case t.Finished:
+		state = grid.Succeeded
+	case job != nil && job.State == grid.Failed && f.begun():
+		state, out.Error = grid.Failed, &job.Error
+	default:
+		out.Error = optional(f.outage(i).Error)
+	}
+	out.State = state.String()
+	return out
+}
+
+// ranked lists the rules, most frequent first.
+func (c ruleCounts) ranked() []api.RuleCount {
+	rules := make([]api.RuleCount, 0, len(c))
+	for rule, n := range c {
+		rules = append(rules, api.RuleCount{Rule: rule, Count: n})
+	}
+	slices.SortFunc(rules, func(a, b api.RuleCount) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Rule, b.Rule))
+	})
+	return rules
+}
+
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
