@@ -29,7 +29,6 @@ type Job struct {
 	Attempts      int             `json:"attempts"`
 	Result        json.RawMessage `json:"result" doc:"What the handler returned, or null."`
 	Error         Text            `json:"error" nullable:"true" doc:"Why the last attempt failed."`
-	Payload       json.RawMessage `json:"payload,omitzero" doc:"Only where one job is read."`
 	CreatedAt     time.Time       `json:"created_at,omitzero"`
 	DueAt         time.Time       `json:"due_at,omitzero" doc:"When a delayed job may next start."`
 	EndedAt       time.Time       `json:"ended_at,omitzero"`

@@ -43,6 +43,7 @@ type Settings struct {
 	FilesRoot  string
 	SecretsDir string
 	Pipelines  string
+	EgressDeny []string
 
 	LogLevel slog.Level
 	LogJSON  bool
@@ -87,12 +88,12 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.FilesRoot, "files-root", "./files", "the only `folder` that pipelines may read and write; shared storage in a cluster")
 	flags.StringVar(&s.SecretsDir, "secrets-dir", "", "a `folder` with a file per secret")
 	flags.StringVar(&s.Pipelines, "pipelines", "", "a `folder` of pipeline files to apply at start, each unless its text was a version before")
+	flags.Var((*list)(&s.EgressDeny), "egress-deny", "an address `range` that sources and jobs may not dial, besides the link-local ones; repeatable. none lifts those")
 	flags.TextVar(&s.LogLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&s.LogJSON, "log-json", false, "log JSON lines in place of text")
 }
 
-// Check refuses settings that no node can run with. The bounds of the cluster's
-// own settings are checked where the node opens.
+// Check refuses settings that no node can run with.
 func (s *Settings) Check() error {
 	switch {
 	case s.Name == "":
@@ -101,8 +102,10 @@ func (s *Settings) Check() error {
 		return errors.New("data-dir is empty")
 	case s.FilesRoot == "":
 		return errors.New("files-root is empty")
-	case s.Partitions < 1:
-		return fmt.Errorf("partitions is %d; it must be 1 or more", s.Partitions)
+	case s.Partitions < 1 || s.Partitions > 1024:
+		return fmt.Errorf("partitions is %d; it must be 1 to 1024", s.Partitions)
+	case s.Weight < 0:
+		return fmt.Errorf("weight is %v; it cannot be negative", s.Weight)
 	case s.Workers < 1:
 		return fmt.Errorf("workers is %d; it must be 1 or more", s.Workers)
 	case s.Grace < 0:

@@ -1,0 +1,169 @@
+package web
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/grid"
+	"github.com/gridnode/gridnode/pipeline"
+)
+
+const (
+	// maxBodyBytes bounds every body but a batch's. It holds the largest job.
+	maxBodyBytes = grid.MaxPayloadBytes + 1<<20
+	// maxPooledBytes keeps one huge body from pinning its buffer.
+	maxPooledBytes = 1 << 20
+)
+
+var (
+	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	strict  = json.RejectUnknownMembers(true)
+	// A reply quotes users' data, which must not be able to make it unwritable.
+	lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+)
+
+func encode(w io.Writer, value any) error {
+	if err := json.MarshalWrite(w, value, lenient); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
+
+// content, embedded in a handler's input, lets it read the request's body.
+type content struct {
+	request *http.Request
+	writer  http.ResponseWriter
+}
+
+// Resolve implements huma.Resolver.
+func (c *content) Resolve(ctx huma.Context) []error {
+	c.request, c.writer = humachi.Unwrap(ctx)
+	return nil
+}
+
+// jsonBody describes a body that a handler decodes into a T.
+func jsonBody[T any](s *server, required bool) *huma.RequestBody {
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+	return &huma.RequestBody{Required: required, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
+}
+
+func (c *content) read(into *bytes.Buffer, limit int64) error {
+	if encoding := c.request.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return refuse(http.StatusUnsupportedMediaType, "Content-Encoding is %.40q; send the body uncompressed", encoding)
+	}
+	var err error = &http.MaxBytesError{Limit: limit}
+	if c.request.ContentLength <= limit {
+		_, err = into.ReadFrom(http.MaxBytesReader(c.writer, c.request.Body, limit))
+	}
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d MiB, the limit of this call", limit>>20)
+	} else if err != nil {
+		return refuse(http.StatusBadRequest, "read the body: %v", err)
+	}
+	return nil
+}
+
+// decode parses the body as JSON, whatever its Content-Type, since `curl -d`
+// labels everything a form. An empty body leaves the value as it is.
+func (c *content) decode(value any, limit int64) error {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if buffer.Cap() <= maxPooledBytes {
+			buffer.Reset()
+			buffers.Put(buffer)
+		}
+	}()
+	if err := c.read(buffer, limit); err != nil || buffer.Len() == 0 {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff")), value, strict); err != nil {
+		return explain(err)
+	}
+	return nil
+}
+
+// explain restates a decoding error without the names of Go types.
+func explain(err error) error {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return faulty(http.StatusBadRequest, api.Fault{
+			Location: location(syntax.JSONPointer),
+			Message:  fmt.Sprintf("invalid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err),
+		})
+	}
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return refuse(http.StatusBadRequest, "invalid JSON: %v", err)
+	}
+	at := location(wrong.JSONPointer)
+	if errors.Is(err, json.ErrUnknownName) {
+		known := fieldNames(wrong.GoType)
+		hint := pipeline.Suggest(wrong.JSONPointer.LastToken(), known)
+		if hint == "" {
+			hint = "; the fields are " + strings.Join(known, ", ")
+		}
+		return invalid(at, "unknown field%s", hint)
+	}
+	return invalid(at, "expected %s", expectation(wrong.GoType))
+}
+
+func expectation(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[api.Duration]():
+		return `a duration such as "500ms", "30s" or "2h"`
+	case reflect.TypeFor[time.Time]():
+		return `a time with its zone, such as "2030-01-31T09:00:00Z"`
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int64:
+		return "a whole number"
+	default:
+		return "an object"
+	}
+}
+
+// location turns /jobs/3/kind into body.jobs[3].kind.
+func location(pointer jsontext.Pointer) string {
+	const longest = 200
+	at := "body"
+	for token := range pointer.Tokens() {
+		if len(at) > longest {
+			return at + "…"
+		}
+		if _, err := strconv.ParseUint(token, 10, 32); err == nil {
+			at += "[" + token + "]"
+		} else {
+			at += fmt.Sprintf(".%.*s", longest, token)
+		}
+	}
+	return at
+}
+
+func fieldNames(t reflect.Type) (names []string) {
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}

@@ -1,0 +1,197 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/grid"
+)
+
+const (
+	maxBatchBytes = 32 << 20
+	// maxBatchJobs is checked while decoding: tiny jobs take far more memory than text.
+	maxBatchJobs = 100_000
+	maxKeyBytes  = 256
+
+	// The prefixes keep a job's own key from meeting one that is derived from a batch's.
+	jobKeyPrefix   = "job/"
+	batchKeyPrefix = "batch/"
+)
+
+type submission struct {
+	content
+	Key string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat of the request with the same key returns what the first made."`
+}
+
+// admit turns a request into a job. It is the check of single and batched jobs
+// alike, of what only the API knows; the grid checks sizes and ranges.
+func (s *server) admit(r *api.JobRequest) (grid.Job, *api.Fault) {
+	job := grid.Job{
+		Kind: r.Kind, Payload: r.Payload, Code: r.PartitionCode, MaxAttempts: r.MaxAttempts,
+		Backoff: time.Duration(r.Backoff), Timeout: time.Duration(r.Timeout), RunAt: r.RunAt, Hold: r.Hold,
+	}
+	if r.IdempotencyKey != "" {
+		job.Key = jobKeyPrefix + r.IdempotencyKey
+	}
+	checkPayload, known := s.Kinds[r.Kind]
+	switch {
+	case r.Kind == "":
+		return job, &api.Fault{Location: "kind", Message: "it is required; " + s.kindList()}
+	case !known:
+		return job, &api.Fault{Location: "kind", Message: fmt.Sprintf("%.64q cannot be submitted; %s", r.Kind, s.kindList())}
+	case len(r.IdempotencyKey) > maxKeyBytes:
+		return job, &api.Fault{Location: "idempotency_key", Message: fmt.Sprintf("it is longer than %d bytes", maxKeyBytes)}
+	case checkPayload != nil:
+		if err := checkPayload(r.Payload); err != nil {
+			return job, &api.Fault{Location: "payload", Message: err.Error()}
+		}
+	}
+	return job, nil
+}
+
+func (s *server) kindList() string {
+	return "the kinds are " + strings.Join(slices.Sorted(maps.Keys(s.Kinds)), ", ")
+}
+
+func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error) {
+	var r api.JobRequest
+	if err := in.decode(&r, maxBodyBytes); err != nil {
+		return nil, err
+	}
+	if in.Key != "" {
+		if r.IdempotencyKey != "" && r.IdempotencyKey != in.Key {
+			return nil, invalid("body.idempotency_key", "it differs from the Idempotency-Key header; send one of them")
+		}
+		r.IdempotencyKey = in.Key
+	}
+	job, fault := s.admit(&r)
+	if fault != nil {
+		return nil, invalid("body."+fault.Location, "%s", fault.Message)
+	}
+	receipt := s.Grid.Submit(ctx, []grid.Job{job})[0]
+	if receipt.Err != nil {
+		return nil, receipt.Err
+	}
+	if receipt.Repeat {
+		return jobOf(s.Grid.Job(ctx, receipt.ID, 0))
+	}
+	return jobOf(grid.Status{Job: job, ID: receipt.ID, State: grid.Queued}, nil)
+}
+
+// batch decodes the list of an api.Batch straight into the grid's jobs.
+type batch struct {
+	server *server
+	key    string
+	given  bool
+	jobs   []grid.Job
+	faults map[int]*api.Fault
+}
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if open, err := decoder.ReadToken(); err != nil {
+		return err
+	} else if open.Kind() != '[' {
+		return invalid("body.jobs", "expected an array of jobs")
+	}
+	b.given = true
+	var r api.JobRequest
+	for i := 0; decoder.PeekKind() != ']'; i++ {
+		if i == maxBatchJobs {
+			return refuse(http.StatusRequestEntityTooLarge, "the batch has more than %d jobs; split it", maxBatchJobs)
+		}
+		r = api.JobRequest{}
+		if err := json.UnmarshalDecode(decoder, &r); err != nil {
+			return err
+		}
+		job, fault := b.server.admit(&r)
+		if fault != nil {
+			b.faults[i] = fault
+		}
+		if job.Key == "" && b.key != "" {
+			job.Key = batchKeyPrefix + strconv.Itoa(i) + "/" + b.key
+		}
+		b.jobs = append(b.jobs, job)
+	}
+	_, err := decoder.ReadToken()
+	return err
+}
+
+// sift fills in the receipts of the faulty jobs and of those that share a code
+// with one, and returns the others, in order.
+func (b *batch) sift(receipts []api.Receipt) []grid.Job {
+	if len(b.faults) == 0 {
+		return b.jobs
+	}
+	spoiled := map[string]int{}
+	for i, job := range slices.Backward(b.jobs) {
+		if b.faults[i] != nil && job.Code != "" {
+			spoiled[job.Code] = i
+		}
+	}
+	var sound []grid.Job
+	for i, job := range b.jobs {
+		var reason string
+		if fault := b.faults[i]; fault != nil {
+			reason = fmt.Sprintf("body.jobs[%d].%s: %s", i, fault.Location, fault.Message)
+		} else if culprit, ok := spoiled[job.Code]; ok {
+			reason = fmt.Sprintf("body.jobs[%d] has the same partition code and was refused", culprit)
+		} else {
+			sound = append(sound, job)
+			continue
+		}
+		receipts[i] = api.Receipt{Error: reason, Status: http.StatusUnprocessableEntity}
+	}
+	return sound
+}
+
+func (s *server) submitBatch(ctx context.Context, in *submission) (*api.BatchReply, error) {
+	var body struct {
+		Jobs batch `json:"jobs"`
+	}
+	// Room for jobs of a usual size spares most of the list's growing.
+	const usualJobBytes = 128
+	room := min(max(in.request.ContentLength, 0), maxPooledBytes) / usualJobBytes
+	body.Jobs = batch{server: s, key: in.Key, jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
+	if err := in.decode(&body, maxBatchBytes); err != nil {
+		return nil, err
+	}
+	if !body.Jobs.given {
+		return nil, invalid("body.jobs", "it is required")
+	}
+	items := make([]api.Receipt, len(body.Jobs.jobs))
+	receipts := s.Grid.Submit(ctx, body.Jobs.sift(items))
+	var busy error
+	accepted := false
+	for i := range items {
+		if items[i].Error != "" {
+			continue
+		}
+		receipt := receipts[0]
+		receipts = receipts[1:]
+		if receipt.Err == nil {
+			items[i].ID, accepted = receipt.ID.String(), true
+			continue
+		}
+		p := ProblemOf(receipt.Err)
+		items[i] = api.Receipt{Error: p.Detail, Status: p.Status}
+		if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
+			busy = p
+		}
+	}
+	// If nothing got in for want of room or an owner, the whole batch is to be sent again.
+	if !accepted && busy != nil {
+		return nil, busy
+	}
+	return &api.BatchReply{Items: items}, nil
+}
