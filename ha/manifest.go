@@ -1,0 +1,134 @@
+package ha
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/gridnode/gridnode/ha/raftlog"
+)
+
+// formatVersion covers the whole data folder.
+const formatVersion = 1
+
+// ErrInUse means that another process holds the data folder.
+var ErrInUse = errors.New("data folder in use")
+
+var nodeBucket, formatKey, stateKey = []byte("node"), []byte("format"), []byte("state")
+
+// saved is what a node remembers between runs, apart from its replicas.
+type saved struct {
+	ID         NodeID `json:"id"`
+	Boot       uint64 `json:"boot"`
+	Cluster    string `json:"cluster,omitempty"`
+	Partitions int    `json:"partitions,omitempty"`
+	// Epochs holds, for each partition, the recovery that last rebuilt it.
+	Epochs []uint32     `json:"epochs,omitempty"`
+	Peers  []peerRecord `json:"peers,omitempty"`
+}
+
+// manifest is the file manifest.db. Its lock is the data folder's lock.
+type manifest struct {
+	db *bbolt.DB
+
+	mu    sync.Mutex
+	state saved
+}
+
+func openManifest(dir string) (*manifest, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	path := filepath.Join(dir, "manifest.db")
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 200 * time.Millisecond})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%w: another gridnode has %s open", ErrInUse, dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	m := &manifest{db: db}
+	err = db.View(m.load)
+	if err == nil {
+		err = m.update(func(s *saved) {
+			if s.ID == "" {
+				s.ID = NodeID(randomID())
+			}
+			// The clock keeps boots growing even if the folder is put back from a copy.
+			s.Boot = max(s.Boot+1, uint64(time.Now().UnixMilli()))
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
+	}
+	return m, nil
+}
+
+func (m *manifest) load(tx *bbolt.Tx) error {
+	bucket := tx.Bucket(nodeBucket)
+	if bucket == nil {
+		return nil
+	}
+	if format := string(bucket.Get(formatKey)); format != strconv.Itoa(formatVersion) {
+		return fmt.Errorf("the data folder has format %s, and this gridnode reads format %d: run the newer gridnode that wrote it", format, formatVersion)
+	}
+	return json.Unmarshal(bucket.Get(stateKey), &m.state)
+}
+
+func (m *manifest) read() saved {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state
+}
+
+// update changes the state durably. change must replace slices, not write into them.
+func (m *manifest) update(change func(*saved)) error {
+	return m.db.Update(func(tx *bbolt.Tx) error {
+		m.mu.Lock()
+		change(&m.state)
+		state, err := json.Marshal(m.state)
+		m.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		bucket, err := tx.CreateBucketIfNotExists(nodeBucket)
+		if err != nil {
+			return err
+		}
+		return errors.Join(bucket.Put(formatKey, []byte(strconv.Itoa(formatVersion))), bucket.Put(stateKey, state))
+	})
+}
+
+// enrol records the cluster, after making sure that the folder itself would outlive a power cut.
+func (m *manifest) enrol(cluster string, partitions int) error {
+	dir, err := filepath.Abs(filepath.Dir(m.db.Path()))
+	if err == nil {
+		err = raftlog.SyncDir(dir)
+	}
+	if err != nil {
+		return err
+	}
+	// The parent may be closed to this user, who then did not create the folder either.
+	if err := raftlog.SyncDir(filepath.Dir(dir)); err != nil && !errors.Is(err, os.ErrPermission) {
+		return err
+	}
+	return m.update(func(s *saved) { s.Cluster, s.Partitions = cluster, partitions })
+}
+
+func (m *manifest) close() error { return m.db.Close() }
+
+func randomID() string {
+	var id [8]byte
+	rand.Read(id[:])
+	return hex.EncodeToString(id[:])
+}

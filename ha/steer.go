@@ -1,0 +1,97 @@
+package ha
+
+import (
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/gridnode/gridnode/partition"
+)
+
+const (
+	// handOverTimeout bounds how long a failed hand-over keeps proposals out.
+	handOverTimeout = 300 * time.Millisecond
+	// holdFor is about how long two nodes can disagree on the plan.
+	holdFor = time.Second
+	// meetWithin is how long an owner waits to hear of a node that has a seat in its group.
+	meetWithin = 5 * time.Second
+)
+
+func (l *loop) viewChanged() {
+	old := l.view
+	l.view = l.node.view.Load()
+	if old == l.view {
+		return
+	}
+	for g := range l.groups {
+		if g.owner {
+			g.steering.steady = false
+			l.touch(g)
+		}
+	}
+	l.node.routes.guessMissing()
+}
+
+func (l *loop) stateOf(node string) partition.State {
+	member, _ := l.view.find(NodeID(node))
+	member.live = member.live && !l.down[NodeID(node)]
+	return member.state()
+}
+
+// steer takes the owner's next step toward the plan, if the last one is done.
+func (l *loop) steer(g *group) {
+	s := &g.steering
+	if s.steady || s.proposed || g.applied < s.settleAt || !s.handingSince.IsZero() || !l.view.steer || len(l.view.plan) == 0 {
+		return
+	}
+	if s.heldDigest == l.view.digest && time.Now().Before(s.heldUntil) && !l.leaving {
+		return
+	}
+	replicas, known := l.replicas(g)
+	if !known && time.Since(s.ownerSince) < meetWithin {
+		return
+	}
+
+	s.step = partition.Next(l.view.plan[g.partition], string(l.node.self.ID), replicas, l.stateOf)
+	node := NodeID(s.step.Node)
+	switch s.step.Action {
+	case partition.Rest:
+		s.steady = true
+	case partition.Wait:
+	case partition.HandOver:
+		s.handingSince = time.Now()
+		g.raft.TransferLeader(g.lineup.byNode(node).ID)
+	default:
+		member, _ := l.view.find(node)
+		s.proposed = g.raft.ProposeConfChange(g.lineup.change(s.step.Action, node, member)) == nil
+	}
+}
+
+// replicas describes the group, and reports whether all its nodes are in the view.
+func (l *loop) replicas(g *group) (replicas []partition.Replica, known bool) {
+	known = true
+	g.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		s := g.lineup.byID(id)
+		member, found := l.view.find(s.Node)
+		known = known && found
+		replicas = append(replicas, partition.Replica{
+			Node:     string(s.Node),
+			State:    l.stateOf(string(s.Node)),
+			Voter:    s.Voter,
+			CaughtUp: progress.State == tracker.StateReplicate && progress.Match >= max(g.steering.recent, g.steering.settleAt) && !l.down[s.Node],
+			Released: s.Released != 0 && s.Released >= member.Boot,
+		})
+	})
+	return replicas, known
+}
+
+func (l *loop) tickSteering(g *group) {
+	s := &g.steering
+	s.recent = g.commit
+	if !s.handingSince.IsZero() && time.Since(s.handingSince) > handOverTimeout {
+		// Naming oneself calls it off. The pause lets the dropped proposals through first.
+		g.raft.TransferLeader(g.id)
+		s.handingSince, s.heldUntil, s.heldDigest = time.Time{}, time.Now().Add(holdFor), l.view.digest
+	}
+}
