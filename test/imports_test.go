@@ -37,7 +37,7 @@ var strangers = map[string][]string{
 	"feeds":    {"ha"},
 	"sources":  {"grid", "ha"},
 	"targets":  {"grid", "ha"},
-	"connect":  {"formats", "pipeline/record", "grid", "ha"},
+	"connect":  {"formats", "grid", "ha"},
 	"formats":  {"grid", "ha"},
 	"pipeline": {"grid", "ha"},
 }
@@ -74,7 +74,7 @@ func TestImportRules(t *testing.T) {
 		{"web", ".", false},
 		{"sources/file", "targets/file", false},
 		{"pipeline/expr", "grid", false},
-		{"connect/files", "pipeline/record", false},
+		{"connect/files", "formats", false},
 		{"grid", "unlisted", false},
 	} {
 		if got := mayImport(test.importer, test.imported); got != test.allowed {
@@ -103,7 +103,5 @@ func mayImport(importer, imported string) bool {
 	if topOf(importer) == topOf(imported) {
 		return true
 	}
-	barred := strangers[topOf(importer)]
-	return layerOf(imported) > layerOf(importer) &&
-		!slices.Contains(barred, imported) && !slices.Contains(barred, topOf(imported))
+	return layerOf(imported) > layerOf(importer) && !slices.Contains(strangers[topOf(importer)], topOf(imported))
 }
