@@ -153,7 +153,7 @@ func (n *Node) Addresses() (a Addresses) {
 	if n.listener != nil {
 		a.HTTP = n.listener.Addr().String()
 	}
-	if n.ha != nil {
+	if n.ha != nil && n.settings.Peer != "" {
 		a.Gossip, a.Peer = n.ha.Addresses()
 	}
 	return a

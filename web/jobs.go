@@ -26,8 +26,8 @@ type byID struct {
 }
 
 type awaited struct {
-	ID   string       `path:"id"`
-	Wait api.Duration `query:"wait" example:"30s" doc:"Answer as soon as it has ended, or after this long."`
+	ID   string `path:"id"`
+	Wait string `query:"wait" example:"30s" doc:"Answer as soon as it has ended, or after this long."`
 }
 
 func jobOf(status grid.Status, err error) (*api.Job, error) {

@@ -72,6 +72,8 @@ var statuses = []struct {
 	{ha.ErrMember, http.StatusConflict},
 	{grid.ErrFull, http.StatusTooManyRequests},
 	{grid.ErrUnavailable, http.StatusServiceUnavailable},
+	{ha.ErrNotMember, http.StatusServiceUnavailable},
+	{ha.ErrUnreachable, http.StatusServiceUnavailable},
 	{ha.ErrClosed, http.StatusServiceUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable},
 	{context.DeadlineExceeded, http.StatusServiceUnavailable},

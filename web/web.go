@@ -4,6 +4,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -137,16 +138,17 @@ func route[In, Out any](s *server, op operation, handle func(context.Context, *I
 type nothing = struct{}
 
 // hold answers a request with ?wait=, and cuts the wait short if the server stops.
-func hold[T any](ctx context.Context, s *server, wait api.Duration, read func(context.Context, time.Duration) (T, error)) (T, error) {
-	if wait < 0 || time.Duration(wait) > maxWait {
+func hold[T any](ctx context.Context, s *server, query string, read func(context.Context, time.Duration) (T, error)) (T, error) {
+	wait, err := time.ParseDuration(cmp.Or(query, "0"))
+	if err != nil || wait < 0 || wait > maxWait {
 		var none T
-		return none, invalid("query.wait", "it must be 0s to %v", maxWait)
+		return none, invalid("query.wait", "it must be a duration with its unit, such as 30s, and an hour at most")
 	}
 	if wait > 0 {
 		held, release := context.WithCancel(ctx)
 		defer release()
 		defer context.AfterFunc(s.Closing, release)()
-		if value, err := read(held, time.Duration(wait)); err == nil || s.Closing.Err() == nil {
+		if value, err := read(held, wait); err == nil || s.Closing.Err() == nil {
 			return value, err
 		}
 	}

@@ -36,7 +36,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		serving := cluster.ID != "" && !slices.ContainsFunc(cluster.Partitions, stalled)
+		serving := !slices.ContainsFunc(cluster.Partitions, stalled)
 		a.show(cluster, func() {
 			describeCluster(a.out, cluster, s.flag)
 			if serving {
@@ -66,10 +66,6 @@ func (a *app) countJobs(ctx context.Context, s session) {
 }
 
 func describeCluster(out *screen, c api.Cluster, flag string) {
-	if c.ID == "" {
-		out.printf("This node is in no cluster yet: it waits to join one.\nIf there is none, found it, once: gridnode init%s\n", flag)
-		return
-	}
 	verdict := out.paint(yellow, "not settled")
 	if slices.ContainsFunc(c.Partitions, stalled) {
 		verdict = out.paint(red, "stalled")
