@@ -49,6 +49,9 @@ func (s *Service) runFeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, e
 			return grid.Outcome{Next: grid.Continue()}, nil
 		}
 		if err := f.readPages(ctx, a); err != nil {
+			if ctx.Err() != nil {
+				return grid.Outcome{}, err
+			}
 			if err := f.noteReadError(ctx, a, err); err != nil {
 				return grid.Outcome{Next: grid.RetryAt(err, f.byDeadline(notBefore(err)))}, nil
 			}
@@ -192,9 +195,6 @@ func (f *feed) fail(cause error) grid.Outcome {
 // noteReadError records an error of the source that another attempt should not
 // follow at once. It returns any other, for the grid to back off and retry.
 func (f *feed) noteReadError(ctx context.Context, a *grid.Attempt, cause error) error {
-	if ctx.Err() != nil {
-		return cause
-	}
 	// The error may be a commit's, which leaves it open what was committed.
 	if _, err := f.refresh(ctx); err != nil {
 		return err
