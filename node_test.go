@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/client"
 	"github.com/gridnode/gridnode/config"
 )
 
@@ -124,6 +126,34 @@ func TestShutdownLetsARunningJobFinishAndCloseDoesNot(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCallsInFlightEndWhenTheNodeCloses(t *testing.T) {
+	n := start(t, t.TempDir(), func(context.Context, *Attempt) (any, error) { return nil, nil })
+	distant, err := n.Submit(t.Context(), Job{Kind: "work", RunAt: time.Now().Add(time.Hour)})
+	must(t, err)
+	var callers, busy sync.WaitGroup
+	for _, call := range []func() error{
+		func() error { _, err := n.Submit(t.Context(), Job{Kind: "work"}); return err },
+		func() error { _, err := n.Client().Jobs(t.Context(), client.JobFilter{}); return err },
+		func() error { _, err := n.Client().Job(t.Context(), distant, 0); return err },
+	} {
+		busy.Add(1)
+		callers.Go(func() {
+			err := call()
+			for busy.Done(); err == nil; {
+				err = call()
+			}
+		})
+	}
+	callers.Go(func() {
+		if n.Wait(t.Context(), distant, nil) == nil {
+			t.Error("a job that never ran was reported as done")
+		}
+	})
+	busy.Wait()
+	must(t, n.Close())
+	callers.Wait()
 }
 
 func TestANodeThatNeverStartedReleasesItsFolder(t *testing.T) {

@@ -80,3 +80,17 @@ func TestRefusals(t *testing.T) {
 		})
 	}
 }
+
+func TestEverySettingIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(config.Settings).Flags(flags)
+	flags.VisitAll(func(f *pflag.Flag) {
+		if !strings.Contains(string(page), "\n| `--"+f.Name+"` |") {
+			t.Errorf("docs/cli.md has no row for --%s", f.Name)
+		}
+	})
+}

@@ -57,7 +57,7 @@ func (a *app) remote(cmd *cobra.Command, act action) *cobra.Command {
 		}
 		err := act(cmd.Context(), s, args)
 		if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
-			return fmt.Errorf("no node answers: %w\nStart one with `gridnode serve` or `gridnode dev`, or name another with --url", dial)
+			return fmt.Errorf("%w\nNo node answers there: start one with `gridnode serve` or `gridnode dev`, or name another with --url", err)
 		}
 		return err
 	}

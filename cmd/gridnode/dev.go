@@ -127,7 +127,7 @@ func (a *app) introduce(nodes []*devNode, filesRoot string) {
 	for _, node := range nodes {
 		rows = append(rows, []string{node.name, "http://" + node.HTTP, strconv.Itoa(node.process.Process.Pid)})
 	}
-	a.out.printf("A cluster of %s is ready. Its pipelines read and write under %s.\n\n", count(len(nodes), "node"), plain(filesRoot))
+	a.out.printf("A cluster of %s is ready, with its files root at %s\n\n", count(len(nodes), "node"), plain(filesRoot))
 	a.out.table("  ", []string{"NODE", "URL", "PID"}, rows)
 	flag := ""
 	if url := rows[0][1]; url != client.DefaultURL {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -29,11 +30,11 @@ func (a *app) follow(ctx context.Context, s session, feed api.Feed, resume strin
 	switch {
 	case err == nil:
 	case ctx.Err() != nil && s.local:
-		return fmt.Errorf("interrupted after %s; to resume, run the pipeline again", count(feed.Records.Read, "record"))
+		return errors.New("interrupted; run the pipeline again, and it resumes where it stopped")
 	case ctx.Err() != nil:
 		return fmt.Errorf("no longer waiting; the feed goes on, and `gridnode cancel %s%s` stops it", feed.ID, s.flag)
 	default:
-		return fmt.Errorf("wait for feed %s: %w", feed.ID, err)
+		return fmt.Errorf("lost sight of feed %s: %w", feed.ID, err)
 	}
 	if a.json {
 		a.out.json(feed)

@@ -43,6 +43,7 @@ the definition or the source has changed. Relative paths start at FILE's folder.
 	cmd.Flags().StringVar(&settings.DataDir, "data-dir", "", "the `folder` for the run's state (default: .gridnode beside FILE)")
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "start over, even if the last run could resume")
 	secretsFlag(cmd, &settings.SecretsDir)
+	cmd.Flags().StringSliceVar(&settings.EgressDeny, "egress-deny", nil, "an address `range` that the source may not dial, besides the link-local ones; none lifts those")
 	a.jsonFlag(cmd)
 	return cmd
 }

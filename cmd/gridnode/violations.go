@@ -14,7 +14,7 @@ import (
 var violationHeader = []string{"WHERE", "RULE", "WHY"}
 
 func violationRow(v api.Violation) []string {
-	return []string{where(v.Position), plain(v.Rule), brief(v.Message)}
+	return []string{where(v.Position), plain(v.Rule), plain(v.Message)}
 }
 
 func where(p api.Position) string {
