@@ -39,6 +39,8 @@ type Page struct {
 	// Done and Total measure progress over the whole source, in bytes for a
 	// file. Total is 0 when it is not known.
 	Done, Total int64
+	// Files are those that the page read to their end, under Increment.Seen.
+	Files []FileVersion
 }
 
 // Chunk is a block that has been read but not yet parsed.

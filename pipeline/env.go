@@ -22,6 +22,12 @@ type Env struct {
 	// Cursor on its own copy before it fills in a template.
 	Watermark, Until, Part, Cursor record.Value
 
+	// Increment is zero unless the pipeline is incremental. Watermark has the
+	// lookback taken off already.
+	Increment Increment
+	// Whole is the id of the split feed that this one is a part of, if it is.
+	Whole string
+
 	// Secret returns the value of ${secrets.name}, or an error if it is not set.
 	Secret func(name string) (string, error)
 	// FilesRoot is where relative paths start. With Confined, no path may leave it.
