@@ -89,7 +89,7 @@ func TestRefusalsNameThePlaceAndTheCause(t *testing.T) {
 		"field twice":       {job, `{"kind":"noop","kind":"http"}`, 400, "body.kind: invalid JSON"},
 		"deep nesting":      {job, `{"kind":"noop","payload":` + strings.Repeat("[", 20000), 400, "max depth"},
 		"not an object":     {job, `[]`, 422, "body: expected an object"},
-		"misspelt field":    {job, `{"kind":"noop","max_attemps":1}`, 422, `body.max_attemps: unknown field; did you mean "max_attempts"?`},
+		"misspelt field":    {job, `{"kind":"noop","maxAttempts":1}`, 422, `body.maxAttempts: unknown field; did you mean "max_attempts"?`},
 		"wrong type":        {job, `{"kind":"noop","max_attempts":"3"}`, 422, "body.max_attempts: expected a whole number"},
 		"bare duration":     {job, `{"kind":"noop","backoff":5}`, 422, "body.backoff: expected a duration"},
 		"time with no zone": {job, `{"kind":"noop","run_at":"2030-01-01 10:00"}`, 422, "body.run_at: expected a time"},
