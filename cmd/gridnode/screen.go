@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/acarl005/stripansi"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/go-json-experiment/json"
@@ -56,6 +55,8 @@ func (s *screen) json(value any) {
 	s.printf("%s\n", text)
 }
 
+var paintCodes = regexp.MustCompile(`\x1b\[\d+m`)
+
 func (s *screen) paint(c color, text string) string {
 	if !s.colored || text == "" {
 		return text
@@ -83,7 +84,7 @@ func (s *screen) table(indent string, header []string, rows [][]string) {
 		}
 		rows = append([][]string{painted}, rows...)
 	}
-	width := func(cell string) int { return runewidth.StringWidth(stripansi.Strip(cell)) }
+	width := func(cell string) int { return runewidth.StringWidth(paintCodes.ReplaceAllString(cell, "")) }
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
