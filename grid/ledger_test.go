@@ -138,7 +138,7 @@ func TestFailureKeepsItsPlaceAndReleasesItsCodeAtLast(t *testing.T) {
 	b := newBench(t)
 	b.do(b.submission(Job{Code: "a", MaxAttempts: 2}, Job{Code: "a"}, Job{Code: "b"}))
 	b.expectStarts(plenty, 1, 3)
-	b.end(1, RetryAt(errTest, (b.now + 10).time()))
+	b.end(1, RetryAt(errTest, (b.now+10).time()))
 	b.now += 9
 	b.expectStarts(plenty)
 	b.now++

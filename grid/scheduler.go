@@ -2,16 +2,11 @@ package grid
 
 import (
 	"math"
-	"slices"
 	"sync"
 	"time"
 )
 
 const (
-	// commandBytes is where a command stops taking further requests.
-	commandBytes = 2 << 20
-	// redoDelay is the pause after Raft drops a command, as it does in a hand-over.
-	redoDelay = time.Millisecond
 	// pruneEvery gathers a partition's expired jobs into fewer commands.
 	pruneEvery = 200 * time.Millisecond
 	// longestNap bounds a sleep until a date, since the wall clock may jump.
@@ -74,21 +69,6 @@ type request struct {
 	hasReply bool
 	// done is called once, with the scheduler locked.
 	done func(reply []byte, err error)
-}
-
-// endings are encoded opEnd operations, and the tasks that they end.
-type endings struct {
-	operations writer
-	tasks      []*task
-}
-
-// flight is a command that has been proposed and not yet applied.
-type flight struct {
-	serial, term uint64
-	command      command
-	requests     []*request
-	endings      endings
-	claimed      int
 }
 
 func newScheduler(g *Grid) *scheduler {
@@ -183,63 +163,6 @@ func (s *scheduler) untilPrune(d *desk, at moment) time.Duration {
 
 func (s *scheduler) retention() instant { return instant(s.grid.config.Retention.Microseconds()) }
 
-// board moves a desk's waiting work into a new flight.
-func (s *scheduler) board(d *desk, at moment, alone bool) *flight {
-	taken, size := 0, len(d.endings.operations)
-	for ; taken < len(d.requests) && (size == 0 || size+len(d.requests[taken].operations) <= commandBytes); taken++ {
-		size += len(d.requests[taken].operations)
-	}
-	s.serial++
-	config := &s.grid.config
-	firm := min(max(config.Workers-s.pool.load()-s.claiming, 0), d.grant)
-	f := &flight{
-		serial: s.serial, term: d.term, requests: slices.Clone(d.requests[:taken]), claimed: d.grant,
-		command: command{
-			now: at.wall, by: s.grid.self, serial: s.serial, sentAt: int64(at.clock),
-			bounds: bounds{config.CodeBytes, config.PartitionBytes},
-			claim:  claim{firm: firm, ahead: d.grant - firm, alone: alone},
-		},
-	}
-	f.endings = d.endings.take()
-	if alone {
-		f.claimed++
-	}
-	if s.untilPrune(d, at) <= 0 {
-		f.command.pruneUpTo, d.pruneAfter = max(at.wall-s.retention(), 1), at.clock+pruneEvery
-	}
-	d.requests = slices.Delete(d.requests, 0, taken)
-	d.flight, d.grant, d.starts = f, 0, 0
-	s.claiming += f.claimed
-	return f
-}
-
-// take removes endings that fit in one command beside a request, and one at least.
-func (e *endings) take() endings {
-	n, size := 0, 0
-	for ; n < len(e.tasks) && (n == 0 || size+e.tasks[n].endBytes <= commandBytes); n++ {
-		size += e.tasks[n].endBytes
-	}
-	taken := endings{e.operations[:size:size], e.tasks[:n:n]}
-	if *e = (endings{e.operations[size:], e.tasks[n:]}); len(e.tasks) == 0 {
-		*e = endings{}
-	}
-	return taken
-}
-
-func (f *flight) encode() []byte {
-	size := 128 + len(f.endings.operations)
-	for _, r := range f.requests {
-		size += len(r.operations)
-	}
-	w := make(writer, 0, size)
-	w.command(&f.command)
-	w = append(w, f.endings.operations...)
-	for _, r := range f.requests {
-		w = append(w, r.operations...)
-	}
-	return w
-}
-
 // propose queues a request for a partition's next command.
 func (s *scheduler) propose(partition int, r *request) {
 	s.mu.Lock()
@@ -249,75 +172,6 @@ func (s *scheduler) propose(partition int, r *request) {
 	} else {
 		d.requests = append(d.requests, r)
 		d.starts += r.starts
-	}
-}
-
-// recall puts the work of a flight that did not arrive back on its desk.
-func (s *scheduler) recall(d *desk) {
-	f := d.flight
-	if f == nil {
-		return
-	}
-	s.claiming -= f.claimed
-	d.flight, d.requests = nil, slices.Concat(f.requests, d.requests)
-	d.endings.prepend(f.endings)
-}
-
-func (e *endings) prepend(first endings) {
-	*e = endings{slices.Concat(first.operations, e.operations), slices.Concat(first.tasks, e.tasks)}
-}
-
-func (s *scheduler) dropped(partition int, f *flight) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if d := s.desk(partition); d.flight == f {
-		s.recall(d)
-		d.notBefore = s.grid.clock() + redoDelay
-		signal(s.wake)
-	}
-}
-
-// applied takes in a command's effects. The command may be one that this node
-// proposed as the owner, and that a later owner committed.
-func (s *scheduler) applied(partition int, c *command, e *effects) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	d := s.desk(partition)
-	d.outlook = e.outlook
-	if f := d.flight; f != nil && c.by == s.grid.self && c.serial == f.serial {
-		d.flight = nil
-		s.claiming -= f.claimed
-		s.forget(d, f.endings.tasks)
-		replies := e.replies
-		for _, r := range f.requests {
-			var reply []byte
-			if r.hasReply {
-				reply, replies = replies[0], replies[1:]
-			}
-			r.done(reply, nil)
-		}
-	}
-	for _, fence := range e.interrupted {
-		if t := d.tasks[fence]; t != nil {
-			t.interrupt(errCancelled)
-		}
-	}
-	for _, t := range e.started {
-		t.renewed = time.Duration(c.sentAt)
-		d.tasks[t.fence] = t
-		s.accept(t)
-	}
-	clear(e.started)
-}
-
-// forget drops tasks whose end has been committed.
-func (s *scheduler) forget(d *desk, ended []*task) {
-	for _, t := range ended {
-		delete(d.tasks, t.fence)
-	}
-	if s.progress != nil {
-		close(s.progress)
-		s.progress = nil
 	}
 }
 
@@ -341,26 +195,4 @@ func (s *scheduler) dismiss(d *desk) {
 		r.done(nil, errNotOwner)
 	}
 	d.term, d.outlook, d.requests, d.starts, d.grant = 0, outlook{}, nil, 0, 0
-}
-
-// forwardEndings sends the results of jobs that finished here to their new owner.
-func (s *scheduler) forwardEndings(d *desk) {
-	if d.forwarding || len(d.endings.tasks) == 0 {
-		return
-	}
-	d.forwarding = true
-	sent := d.endings.take()
-	s.grid.background.Go(func() {
-		message := append(newWrite(len(sent.tasks), false, len(sent.operations)), sent.operations...)
-		_, err := s.grid.sendOne(s.grid.life, callWrite, d.partition, message)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		d.forwarding = false
-		if err == nil {
-			s.forget(d, sent.tasks)
-		} else {
-			d.endings.prepend(sent)
-		}
-		signal(s.wake)
-	})
 }

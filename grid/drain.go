@@ -1,0 +1,91 @@
+package grid
+
+import (
+	"context"
+	"time"
+)
+
+// partingTime is how long a stopping node waits for interrupted handlers to
+// return, and for their results to be committed.
+const partingTime = 3 * time.Second
+
+// Drain starts no more jobs, and lets the running ones finish. When ctx ends it
+// interrupts them. It returns once their results are committed or cannot be.
+func (g *Grid) Drain(ctx context.Context) {
+	s := g.scheduler
+	s.mu.Lock()
+	s.leave()
+	s.mu.Unlock()
+	s.await(ctx, func() bool { return s.pool.running == 0 })
+	s.mu.Lock()
+	s.interruptAll()
+	s.mu.Unlock()
+	parting, cancel := context.WithTimeout(g.life, partingTime)
+	defer cancel()
+	s.await(parting, func() bool {
+		for _, d := range s.desks {
+			if len(d.tasks) > 0 {
+				return false
+			}
+		}
+		return s.claiming == 0
+	})
+}
+
+func (s *scheduler) leave() {
+	s.leaving = true
+	s.releaseQueued(s.grid.clock())
+}
+
+func (s *scheduler) interruptAll() {
+	for _, d := range s.desks {
+		for _, t := range d.tasks {
+			t.interrupt(errLeaving)
+		}
+	}
+}
+
+// await returns when done, which is called with the scheduler locked, holds.
+func (s *scheduler) await(ctx context.Context, done func() bool) {
+	// Without an owner to commit to, handlers end with no progress signalled.
+	recheck := time.NewTicker(50 * time.Millisecond)
+	defer recheck.Stop()
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		finished, progress := done(), make(chan struct{})
+		s.progress = progress
+		s.mu.Unlock()
+		if finished {
+			return
+		}
+		select {
+		case <-progress:
+		case <-recheck.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *scheduler) close() {
+	gone := make(chan struct{})
+	s.mu.Lock()
+	s.leave()
+	s.interruptAll()
+	for _, d := range s.desks {
+		s.dismiss(d)
+	}
+	s.retireIdleWorkers(s.grid.clock())
+	if s.pool.gone = gone; s.pool.workers == 0 {
+		close(gone)
+	}
+	s.mu.Unlock()
+	// Ending the grid's life fails the commits that handlers wait for.
+	s.grid.stop()
+	patience := time.NewTimer(partingTime)
+	defer patience.Stop()
+	select {
+	case <-gone:
+	case <-patience.C:
+		s.grid.config.Logger.Warn("a job's handler has not returned although it was interrupted")
+	}
+}

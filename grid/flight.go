@@ -1,0 +1,120 @@
+package grid
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// commandBytes is where a command stops taking further requests.
+	commandBytes = 2 << 20
+	// redoDelay is the pause after Raft drops a command, as it does in a hand-over.
+	redoDelay = time.Millisecond
+)
+
+// flight is a command that has been proposed and not yet applied.
+type flight struct {
+	serial, term uint64
+	command      command
+	requests     []*request
+	endings      endings
+	claimed      int
+}
+
+// board moves a desk's waiting work into a new flight.
+func (s *scheduler) board(d *desk, at moment, alone bool) *flight {
+	taken, size := 0, len(d.endings.operations)
+	for ; taken < len(d.requests) && (size == 0 || size+len(d.requests[taken].operations) <= commandBytes); taken++ {
+		size += len(d.requests[taken].operations)
+	}
+	s.serial++
+	config := &s.grid.config
+	firm := min(max(config.Workers-s.pool.load()-s.claiming, 0), d.grant)
+	f := &flight{
+		serial: s.serial, term: d.term, requests: slices.Clone(d.requests[:taken]), claimed: d.grant,
+		command: command{
+			now: at.wall, by: s.grid.self, serial: s.serial, sentAt: int64(at.clock),
+			bounds: bounds{config.CodeBytes, config.PartitionBytes},
+			claim:  claim{firm: firm, ahead: d.grant - firm, alone: alone},
+		},
+	}
+	f.endings = d.endings.take()
+	if alone {
+		f.claimed++
+	}
+	if s.untilPrune(d, at) <= 0 {
+		f.command.pruneUpTo, d.pruneAfter = max(at.wall-s.retention(), 1), at.clock+pruneEvery
+	}
+	d.requests = slices.Delete(d.requests, 0, taken)
+	d.flight, d.grant, d.starts = f, 0, 0
+	s.claiming += f.claimed
+	return f
+}
+
+func (f *flight) encode() []byte {
+	size := 128 + len(f.endings.operations)
+	for _, r := range f.requests {
+		size += len(r.operations)
+	}
+	w := make(writer, 0, size)
+	w.command(&f.command)
+	w = append(w, f.endings.operations...)
+	for _, r := range f.requests {
+		w = append(w, r.operations...)
+	}
+	return w
+}
+
+// recall puts the work of a flight that did not arrive back on its desk.
+func (s *scheduler) recall(d *desk) {
+	f := d.flight
+	if f == nil {
+		return
+	}
+	s.claiming -= f.claimed
+	d.flight, d.requests = nil, slices.Concat(f.requests, d.requests)
+	d.endings.prepend(f.endings)
+}
+
+func (s *scheduler) dropped(partition int, f *flight) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d := s.desk(partition); d.flight == f {
+		s.recall(d)
+		d.notBefore = s.grid.clock() + redoDelay
+		signal(s.wake)
+	}
+}
+
+// applied takes in a command's effects. The command may be one that this node
+// proposed as the owner, and that a later owner committed.
+func (s *scheduler) applied(partition int, c *command, e *effects) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := s.desk(partition)
+	d.outlook = e.outlook
+	if f := d.flight; f != nil && c.by == s.grid.self && c.serial == f.serial {
+		d.flight = nil
+		s.claiming -= f.claimed
+		s.forget(d, f.endings.tasks)
+		replies := e.replies
+		for _, r := range f.requests {
+			var reply []byte
+			if r.hasReply {
+				reply, replies = replies[0], replies[1:]
+			}
+			r.done(reply, nil)
+		}
+	}
+	for _, fence := range e.interrupted {
+		if t := d.tasks[fence]; t != nil {
+			t.interrupt(errCancelled)
+		}
+	}
+	for _, t := range e.started {
+		t.renewed = time.Duration(c.sentAt)
+		d.tasks[t.fence] = t
+		s.accept(t)
+	}
+	clear(e.started)
+}
