@@ -17,7 +17,7 @@ import (
 )
 
 // patience is far beyond what any wait takes, even on a loaded machine.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 type testNode struct {
 	*Node

@@ -165,11 +165,13 @@ func (n *Node) shutDown() error {
 	n.cancel()
 	err := n.transport.Close()
 	n.tasks.Wait()
+	// Handlers may be waiting to hear what became of their proposals.
+	n.loop.abandon()
+	n.applier.resign()
+	n.transport.Wait()
 	if n.gossip != nil {
 		err = errors.Join(err, n.gossip.Close(n.roster.introduce().Phase == membership.Left))
 	}
-	n.loop.abandon()
-	n.applier.resign()
 	return errors.Join(err, n.log.Close(), n.manifest.close())
 }
 

@@ -77,7 +77,7 @@ func (l *loop) step(g *group, e *envelope) {
 	case pb.MsgTimeoutNow:
 		g.election.summons, g.election.summoned = m, time.Now()
 		if e.extra != l.view.digest {
-			g.steering.heldUntil, g.steering.heldDigest = time.Now().Add(holdFor), l.view.digest
+			l.hold(g)
 		}
 		l.inbox.wake.send() // for confirmations that came without a wake-up
 	}

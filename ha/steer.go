@@ -45,7 +45,7 @@ func (l *loop) steer(g *group) {
 	if s.steady || s.proposed || g.applied < s.settleAt || !s.handingSince.IsZero() || !l.view.steer || len(l.view.plan) == 0 {
 		return
 	}
-	if s.heldDigest == l.view.digest && time.Now().Before(s.heldUntil) && !l.leaving {
+	if s.heldDigest == l.view.digest && time.Now().Before(s.heldUntil) {
 		return
 	}
 	replicas, known := l.replicas(g)
@@ -55,6 +55,9 @@ func (l *loop) steer(g *group) {
 
 	s.step = partition.Next(l.view.plan[g.partition], string(l.node.self.ID), replicas, l.stateOf)
 	node := NodeID(s.step.Node)
+	if s.step.Action > partition.Wait {
+		l.node.logger.Debug("moving a partition", "partition", g.partition, "step", l.view.describe(s.step, g.lineup))
+	}
 	switch s.step.Action {
 	case partition.Rest:
 		s.steady = true
@@ -66,6 +69,16 @@ func (l *loop) steer(g *group) {
 		member, _ := l.view.find(node)
 		s.proposed = g.raft.ProposeConfChange(g.lineup.change(s.step.Action, node, member)) == nil
 	}
+}
+
+// hold stops a group from being steered until the plan changes or some time has
+// passed. A leaving node has little, but two must not toss a group back and forth.
+func (l *loop) hold(g *group) {
+	duration := holdFor
+	if l.leaving {
+		duration = leavePoll
+	}
+	g.steering.heldUntil, g.steering.heldDigest = time.Now().Add(duration), l.view.digest
 }
 
 // replicas describes the group, and reports whether all its nodes are in the view.
@@ -92,6 +105,7 @@ func (l *loop) tickSteering(g *group) {
 	if !s.handingSince.IsZero() && time.Since(s.handingSince) > handOverTimeout {
 		// Naming oneself calls it off. The pause lets the dropped proposals through first.
 		g.raft.TransferLeader(g.id)
-		s.handingSince, s.heldUntil, s.heldDigest = time.Time{}, time.Now().Add(holdFor), l.view.digest
+		s.handingSince = time.Time{}
+		l.hold(g)
 	}
 }

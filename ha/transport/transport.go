@@ -110,18 +110,20 @@ func (t *Transport) Start() {
 	t.spawn(t.watch)
 }
 
-// Close breaks every connection and waits for the handlers.
+// Close breaks every connection and cancels the handlers.
 func (t *Transport) Close() error {
 	// The listener goes first, so that a peer's redial is refused.
 	err := t.network.Close()
 	t.mu.Lock()
 	t.cancel()
 	t.mu.Unlock()
-	t.tasks.Wait()
 	return err
 }
 
-// spawn runs a task that Close waits for, unless Close has begun.
+// Wait returns when, after Close, every handler and goroutine has ended.
+func (t *Transport) Wait() { t.tasks.Wait() }
+
+// spawn runs a task that Wait waits for, unless the transport is closed.
 func (t *Transport) spawn(task func()) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -1,0 +1,121 @@
+package ha
+
+import (
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+func TestJoiningByNameAndByCommand(t *testing.T) {
+	c := newCluster(t, nil)
+	c.tune = func(cfg *Config) { cfg.ClusterKey = "a shared secret" }
+	c.grow(1)
+	gossip, _ := c.node("n1").Addresses()
+	_, port, _ := net.SplitHostPort(gossip)
+	c.startJoining("n2", "localhost:"+port)
+	c.startJoining("n3", "exec=exit 1", "exec=echo "+gossip)
+	c.settle()
+	c.writeAll("n3")
+	c.verify()
+}
+
+func TestNodesWithTheSameSettingsWaitForInit(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		for _, name := range []string{"n1", "n2", "n3"} {
+			c.startJoining(name, "n1", "n2", "n3")
+		}
+		time.Sleep(time.Minute)
+		if err := c.node("n1").Ready(); !errors.Is(err, ErrNotMember) || !strings.Contains(err.Error(), "gridnode init") {
+			t.Fatalf("before init: %v", err)
+		}
+		if err := c.node("n2").Init(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		requireEvenOwners(t, c.settle())
+		for _, name := range c.names() {
+			if err := c.node(name).Init(t.Context()); !errors.Is(err, ErrMember) {
+				t.Errorf("a second init, on %s, gave %v", name, err)
+			}
+		}
+	})
+}
+
+func TestAWipedFounderIsAnotherCluster(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		id := c.grow(3).ID
+		c.writeAll("n1")
+		c.kill("n1")
+		c.wipe("n1")
+		c.startJoining("n1")
+		time.Sleep(time.Minute)
+		if view, err := c.node("n1").Cluster(t.Context()); err != nil || view.ID == id || len(view.Nodes) != 1 {
+			t.Errorf("the new n1 sees %+v, %v", view, err)
+		}
+		c.kill("n1")
+		c.verify()
+	})
+}
+
+func TestANodeStartedFromACopyOfAFolderStopsTheOther(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		c.dirs["n3"], c.disks["n3"] = t.TempDir(), c.disks["n2"]
+		if err := os.CopyFS(c.dirs["n3"], os.DirFS(c.dirs["n2"])); err != nil {
+			t.Fatal(err)
+		}
+		c.start("n3")
+		if err := <-c.node("n2").Failed(); !strings.Contains(err.Error(), "copy of this data folder") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAnUnusableFolderIsRefusedWithTheReason(t *testing.T) {
+	for want, spoil := range map[string]func(t *testing.T, dir string) error{
+		"data folder in use": func(t *testing.T, dir string) error {
+			n, err := Open(Config{Dir: dir, Name: "first"})
+			if err == nil {
+				t.Cleanup(func() { n.Close() })
+			}
+			return err
+		},
+		"has format 2, and this gridnode reads format 1": func(_ *testing.T, dir string) error {
+			db, err := bbolt.Open(filepath.Join(dir, "manifest.db"), 0o600, nil)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			return db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(nodeBucket).Put(formatKey, []byte("2")) })
+		},
+		"has no segments":  func(_ *testing.T, dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) },
+		"names no cluster": func(_ *testing.T, dir string) error { return os.Remove(filepath.Join(dir, "manifest.db")) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			inMemory(t, func(t *testing.T, c *testCluster) {
+				c.grow(1)
+				c.writeAll("n1")
+				if err := c.node("n1").machine.Sync(); err != nil {
+					t.Fatal(err)
+				}
+				c.kill("n1")
+				if err := spoil(t, c.dirs["n1"]); err != nil {
+					t.Fatal(err)
+				}
+				n, err := Open(Config{Dir: c.dirs["n1"], Name: "n1", Weight: 1})
+				if err == nil {
+					defer n.Close()
+					err = n.Start(newTestMachine(c.disks["n1"]))
+				}
+				if err == nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("got %v", err)
+				}
+			})
+		})
+	}
+}
