@@ -20,16 +20,15 @@ const (
 
 var errDamagedBlock = errors.New("a stored block is damaged, or was written by a newer version")
 
-// buffers holds scratch space for compressing and for deliveries.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+var packBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // storedBlock is a block in the form that the grid keeps.
 type storedBlock []byte
 
 // packBlock compresses data into a new block whose counts are zero.
 func packBlock(data []byte) []byte {
-	scratch := buffers.Get().(*[]byte)
-	defer buffers.Put(scratch)
+	scratch := packBuffers.Get().(*[]byte)
+	defer packBuffers.Put(scratch)
 	*scratch = slices.Grow((*scratch)[:0], s2.MaxEncodedLen(len(data)))
 	header := [blockHeader]byte{blockFormat}
 	return slices.Concat(header[:], s2.Encode((*scratch)[:cap(*scratch)], data))

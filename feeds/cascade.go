@@ -12,9 +12,17 @@ import (
 
 const (
 	// The cascade looks at its targets and at the partition's undelivered bytes
-	// this often, and whenever it has committed this fraction of their bound.
+	// this often, and whenever it has committed lookBytes or this fraction of their bound.
 	lookEvery    = 250 * time.Millisecond
+	lookBytes    = 1 << 20
 	looksToBound = 64
+
+	// A cascade that is leadBytes ahead of all its targets gives them up to
+	// paceSteps steps to catch up: blocks that are delivered promptly never reach
+	// the store. The wait is short because the gate is full meanwhile.
+	leadBytes = 4 << 20
+	paceStep  = 2 * time.Millisecond
+	paceSteps = 50
 )
 
 var (
@@ -144,10 +152,24 @@ func (c *cascade) consume(ctx context.Context, r *pipeline.Result) error {
 
 // look keeps the cascade's view of the distributions and the partition recent.
 func (c *cascade) look(ctx context.Context) error {
-	if time.Since(c.lookedAt) < lookEvery && c.unseen < c.cfg.MaxUndelivered/looksToBound {
+	if time.Since(c.lookedAt) < lookEvery && c.unseen < min(lookBytes, c.cfg.MaxUndelivered/looksToBound) {
 		return nil
 	}
 	c.lookedAt, c.unseen = time.Now(), 0
-	_, err := c.refresh(ctx)
-	return err
+	for step := 0; ; step++ {
+		if _, err := c.refresh(ctx); err != nil || step == paceSteps || !c.outruns() {
+			return err
+		}
+		time.Sleep(paceStep)
+	}
+}
+
+// outruns reports whether every target is at work and still far behind.
+func (c *cascade) outruns() bool {
+	for i, job := range c.distributions {
+		if job == nil || job.State != grid.Running || c.cascade.Outputs[i].Bytes-c.targets[i].Bytes < leadBytes {
+			return false
+		}
+	}
+	return true
 }

@@ -38,6 +38,10 @@ func TestCrashesUseUpThePagesAttempts(t *testing.T) {
 	}
 	c.ends(id, "failed", "crashed")
 	equal(t, "requests", source.requests.Load(), 3)
+	c.until(id, func(api.Feed) bool {
+		jobs := must(c.service().grid.Counts(c.ctx()))
+		return jobs.Queued+jobs.Running == 0
+	})
 
 	c.retry(id, api.FeedRetry{})
 	c.ends(id, "succeeded")

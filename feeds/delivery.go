@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
@@ -18,10 +19,12 @@ const (
 	deliveryBytes       = 4 << 20
 )
 
+var deliveryBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // deliver writes the first of the rows to the target, and commits that it has.
 func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
+	buffer := deliveryBuffers.Get().(*[]byte)
+	defer deliveryBuffers.Put(buffer)
 	t := d.targets[d.index]
 	delivery, deletes, err := d.unpack(rows, buffer, &t)
 	if err != nil {

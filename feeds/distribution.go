@@ -15,6 +15,9 @@ const (
 	// linger is how long a distribution that has caught up stays for more. Small,
 	// quick pages then share a write, and do not each cost a wake and a start.
 	linger = 20 * time.Millisecond
+	// orphanRecheck is how soon an idle distribution notices that crashes have
+	// failed its feed. The first one is told at once, if it has not finished.
+	orphanRecheck = time.Minute
 
 	firstTargetBackoff = 250 * time.Millisecond
 	maxTargetBackoff   = 30 * time.Second
@@ -56,8 +59,13 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 		}
 		retryAt := d.outage(d.index).RetryAt
 		switch {
-		case d.state() != grid.Running || !d.begun():
-			return waitUntil(time.Time{}), nil // the code may be another feed's now
+		case d.state().Ended():
+			// The feed's job has ended without a last word, and its code may be another feed's now.
+			outcome := waitUntil(time.Time{})
+			outcome.If, outcome.Cancel = []grid.Check{d.sameControl}, d.unendedDistributions()
+			return outcome, nil
+		case !d.begun():
+			return waitUntil(time.Time{}), nil
 		case time.Now().Before(retryAt):
 			return d.sleep(retryAt), nil
 		case !d.drained(d.index):
@@ -74,7 +82,7 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 		case d.publishable():
 			return d.finish(ctx)
 		case !busy:
-			return d.sleep(time.Time{}), nil
+			return d.sleep(time.Now().Add(orphanRecheck)), nil
 		default:
 			busy = false
 		}

@@ -143,6 +143,7 @@ func (f *feed) creation() grid.Change {
 			Code:        f.spec.Code,
 			Payload:     encode(payload{Feed: f.id}),
 			MaxAttempts: f.def.Limits.MaxAttempts,
+			Notify:      f.id.distribution(0).Key,
 		}},
 	}
 	c.Ops = append(c.Ops, f.joinCode()...)

@@ -183,13 +183,16 @@ func (f *feed) byDeadline(t time.Time) time.Time {
 }
 
 func (f *feed) fail(cause error) grid.Outcome {
-	outcome := grid.Outcome{Next: grid.Fail(cause)}
+	return grid.Outcome{Change: grid.Change{Cancel: f.unendedDistributions()}, Next: grid.Fail(cause)}
+}
+
+func (f *feed) unendedDistributions() (refs []grid.Ref) {
 	for i, job := range f.distributions {
 		if job != nil && !job.State.Ended() {
-			outcome.Cancel = append(outcome.Cancel, f.id.distribution(i))
+			refs = append(refs, f.id.distribution(i))
 		}
 	}
-	return outcome
+	return refs
 }
 
 // noteReadError records an error of the source that another attempt should not
