@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -31,18 +32,22 @@ func runSlowFeeds(s *scope, c *harness.Cluster) figures {
 	definition := api.Pipeline("slow", "out/${feed.id}.jsonl") + "partition_code: none\n"
 	harness.Must(s, c.Any().PutPipeline("slow", definition))
 
-	start := time.Now()
+	before, start := totalUsage(s, processesOf(c)), time.Now()
 	feeds := make([]harness.Feed, feedCount)
 	entrance := c.Any()
 	for i := range feeds {
 		harness.Must(s, entrance.Post("/v1/feeds", map[string]any{"pipeline": "slow"}, &feeds[i]))
 	}
+	submitted := time.Since(start)
+	shares := map[string]int{}
 	for _, feed := range feeds {
 		if feed = c.WaitFeed(feed.ID); feed.State != "succeeded" {
 			s.Fatalf("a feed is %+v", feed)
 		}
+		shares[feed.Node]++
 	}
 	elapsed := time.Since(start)
+	cpu := totalUsage(s, processesOf(c)).CPU - before.CPU
 
 	for _, feed := range feeds {
 		harness.Must(s, api.CheckCopy(filepath.Join(c.FilesRoot, "out", feed.ID+".jsonl")))
@@ -50,7 +55,11 @@ func runSlowFeeds(s *scope, c *harness.Cluster) figures {
 	if api.Count() != feedCount**pages {
 		s.Fatalf("the API saw %d requests, want %d", api.Count(), feedCount**pages)
 	}
-	return figures{rate: float64(api.Count()) / elapsed.Seconds(), memory: peakMiB(s, processesOf(c))}
+	return figures{
+		rate: float64(api.Count()) / elapsed.Seconds(), memory: peakMiB(s, processesOf(c)),
+		"s to submit": submitted.Seconds(), "cores busy": cpu.Seconds() / elapsed.Seconds(),
+		"feeds on the busiest node": float64(slices.Max(slices.Collect(maps.Values(shares)))),
+	}
 }
 
 // scaleNodes runs once, as it takes minutes.
