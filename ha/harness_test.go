@@ -201,7 +201,8 @@ func (c *testCluster) settle() (view ClusterView) {
 			}
 		}
 		if !view.Settled || !slices.Equal(alive, names) {
-			return fmt.Errorf("not settled: %+v", view)
+			unsettled := slices.IndexFunc(view.Partitions, func(p PartitionView) bool { return p.Owner == "" || p.Move != "" })
+			return fmt.Errorf("not settled: %+v\n%s", view, c.describe(max(unsettled, 0)))
 		}
 		for _, name := range names {
 			err = errors.Join(err, c.node(name).Ready())
@@ -232,7 +233,7 @@ func (c *testCluster) write(via string, p, size int) {
 	body := append(binary.BigEndian.AppendUint16(nil, uint16(p)), name...)
 	body = append(body, make([]byte, size)...)
 	n := c.node(via)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !c.t.Failed(); {
 		rerouted := n.Rerouted()
 		if to := n.Route(p); to != "" {
 			reply, _ := n.Call(context.Background(), to, "write", body)
@@ -249,7 +250,25 @@ func (c *testCluster) write(via string, p, size int) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	c.t.Errorf("partition %d took no write through %s: %v", p, via, n.Ready())
+	if !c.t.Failed() {
+		c.t.Errorf("partition %d took no write through %s: %v\n%s", p, via, n.Ready(), c.describe(p))
+	}
+}
+
+// describe tells what each node knows of a partition.
+func (c *testCluster) describe(p int) (text string) {
+	for _, name := range c.names() {
+		n := c.node(name)
+		line, _ := ask(context.Background(), n.loop, func() string {
+			g := n.loop.group(p)
+			if g == nil {
+				return fmt.Sprintf("%+v", n.loop.slots[min(p, len(n.loop.slots)):min(p+1, len(n.loop.slots))])
+			}
+			return fmt.Sprintf("%v log %d-%d shipping %v\n\t%+v\n\t%+v", g.raft.Status(), g.log.State().BaseIndex, g.log.Last(), g.shipments, g.lineup, g.steering.step)
+		})
+		text += fmt.Sprintf("%s (%s) routes to %q: %s\n", name, n.Self().ID, n.Route(p), line)
+	}
+	return text
 }
 
 func (c *testCluster) writeAll(via string) {
@@ -266,7 +285,7 @@ func (c *testCluster) load(via string) (stop func() time.Duration) {
 	longest := make(chan time.Duration, 1)
 	go func() {
 		var worst time.Duration
-		for running := true; running; running = pause(ctx, 100*time.Millisecond) {
+		for running := true; running; running = pause(ctx, 100*time.Millisecond) && !c.t.Failed() {
 			start := time.Now()
 			c.writeAll(via)
 			worst = max(worst, time.Since(start))

@@ -1,6 +1,7 @@
 package ha
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -216,7 +217,9 @@ func TestRandomFaults(t *testing.T) {
 					case choice == 1:
 						c.network.Isolate(name, true)
 					case choice == 2:
-						exit, _ := n.Leave(t.Context(), random.IntN(2) == 0)
+						ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+						exit, _ := n.Leave(ctx, random.IntN(2) == 0)
+						cancel()
 						if c.kill(name); !exit.KeepDisk {
 							c.wipe(name)
 						}

@@ -37,10 +37,11 @@ func (l *loop) shipToLaggards(g *group) {
 	})
 }
 
-// ship sends a replica a snapshot, unless one is on its way.
+// ship sends a replica a snapshot, unless one is on its way. A leader may have
+// to do so before it is the owner, to commit anything at all.
 func (l *loop) ship(g *group, to uint64) {
 	n, term, receiver := l.node, g.term, g.lineup.byID(to)
-	if !g.owner || receiver.ID == 0 || l.down[receiver.Node] || g.shipments[to] != nil {
+	if !g.leads() || receiver.ID == 0 || l.down[receiver.Node] || g.shipments[to] != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(n.ctx)
@@ -55,7 +56,7 @@ func (l *loop) ship(g *group, to uint64) {
 			n.logger.Debug("a snapshot did not arrive", "partition", g.partition, "peer", receiver.Name, "error", err)
 		}
 		l.inbox.post(func() {
-			if !g.owner || g.term != term {
+			if g.closed || !g.leads() || g.term != term {
 				return
 			}
 			delete(g.shipments, to)
