@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -39,6 +40,33 @@ func TestGrowToNineAndBackDuringAFeed(t *testing.T) {
 	checkCopied(t, c, api, feed.ID, "copy.jsonl")
 	checkPagesAsked(t, api)
 	flow.Finish()
+}
+
+func TestLeaversWaitForAPausedSurvivor(t *testing.T) {
+	c := harness.Start(t, 3)
+	parked := park(c, 2)
+	survivor, leaving := c.Node("n3"), c.Nodes()[:2]
+
+	survivor.Signal(syscall.SIGSTOP)
+	harness.Eventually(t, "the survivor to be missed", func() error {
+		if view := c.View(); !slices.Contains(view.Names("failed"), survivor.Name) {
+			return fmt.Errorf("the nodes are %+v", view.Nodes)
+		}
+		return nil
+	})
+	for _, node := range leaving {
+		node.Signal(syscall.SIGTERM)
+	}
+	// The pause goes on for long enough to be taken for the end of the cluster.
+	time.Sleep(time.Second)
+	survivor.Signal(syscall.SIGCONT)
+	for _, node := range leaving {
+		node.WaitCleanExit()
+	}
+	wipe(leaving...)
+
+	checkCopies(t, c.WaitSettled(), 1)
+	checkOnlyParked(t, c, parked)
 }
 
 func TestRollingRestartMovesOnlyOwners(t *testing.T) {
