@@ -158,7 +158,7 @@ type survey struct {
 func (n *Node) survey(ctx context.Context, v *view, all bool) survey {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	members := v.live()
+	members := v.filter(isLive)
 	replies, errs := callEach[surveyReply](ctx, n, members, methodSurvey, all)
 	s := survey{reports: make([][]report, n.Partitions()), agreed: true, err: cmp.Or(errs...)}
 	for i, reply := range replies {

@@ -14,8 +14,9 @@ import (
 
 const (
 	leavePoll = 10 * time.Millisecond
-	// leavePatience is how long a leaving node waits for a partition that has no owner.
-	leavePatience = 10 * time.Second
+	// A leaving node waits this long for nodes that are silent, and for a
+	// partition's owner; less long where a majority has provably ended.
+	leavePatience, shortPatience = time.Minute, 10 * time.Second
 	// stopDelay lets the answer to a stop request out before the process ends.
 	stopDelay = 100 * time.Millisecond
 )
@@ -31,15 +32,17 @@ type Exit struct {
 
 // CanDrain returns ErrLastNode, with the reason, if a drain would be refused.
 func (n *Node) CanDrain() error {
-	if n.Partitions() == 0 || n.cfg.Weight == 0 || n.othersStay() {
+	if n.Partitions() == 0 || n.cfg.Weight == 0 || slices.ContainsFunc(n.stayers(n.view.Load()), isLive) {
 		return nil
 	}
 	return fmt.Errorf("%w: %s is the last running node that can hold partitions; add a node first, or stop the cluster with `gridnode stop --all`", ErrLastNode, n.self.Name)
 }
 
-func (n *Node) othersStay() bool {
-	return slices.ContainsFunc(n.view.Load().members, func(s seen) bool {
-		return s.ID != string(n.self.ID) && s.state() == partition.Up && s.Phase == membership.Serving && s.Weight > 0
+// stayers lists the other nodes that can hold partitions and have neither said
+// that they go nor provably ended. One that is merely silent may well be busy taking over.
+func (n *Node) stayers(v *view) []seen {
+	return v.filter(func(s seen) bool {
+		return s.ID != string(n.self.ID) && s.Phase == membership.Serving && s.Weight > 0 && (s.live || !n.Ended(NodeID(s.ID), s.Boot))
 	})
 }
 
@@ -69,51 +72,67 @@ func (n *Node) Leave(ctx context.Context, drain bool) (Exit, error) {
 	released, err := n.awaitRelease(ctx)
 	announced.Wait()
 	if err != nil {
-		return keep, fmt.Errorf("leave the cluster: %w", err)
+		return keep, err
 	}
 	n.roster.update(func(self *membership.Member) { self.Phase = max(self.Phase, membership.Left) })
 	n.announce(ctx)
 	return Exit{KeepDisk: !released}, nil
 }
 
-// departure is what still holds a leaving node.
-type departure struct {
-	needed  int
-	stalled int // a partition among those that has had no owner for long, or -1
-}
-
+// awaitRelease returns false, and no error, if no node stays.
 func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
-	since := time.Now()
-	for {
-		d, err := ask(ctx, n.loop, func() departure { return n.loop.departure(since) })
+	began, first := time.Now(), n.view.Load()
+	heard := began
+	for wait := leavePoll; ; wait = min(wait+wait/8, 10*leavePoll) {
+		held, err := ask(ctx, n.loop, n.loop.heldBy)
+		if err != nil || len(held) == 0 {
+			return err == nil, err
+		}
+		stayers := slices.DeleteFunc(n.stayers(n.view.Load()), func(s seen) bool {
+			before, _ := first.find(NodeID(s.ID))
+			return before.out && s.out // given up long ago
+		})
 		switch {
-		case err != nil:
-			return false, err
-		case d.needed == 0:
-			return true, nil
-		case !n.othersStay():
+		case len(stayers) == 0:
 			return false, nil
-		case d.stalled >= 0:
-			return false, n.stall(d.stalled)
-		case !pause(ctx, leavePoll):
-			return false, fmt.Errorf("%d partitions still need this node: %w", d.needed, ctx.Err())
+		case slices.ContainsFunc(stayers, isLive):
+			heard = time.Now()
+		case time.Since(heard) > leavePatience:
+			return false, fmt.Errorf("node %s should take over, but does not answer", stayers[0].Name)
+		}
+		for _, h := range held {
+			ownerless := min(time.Since(began), time.Since(h.servedAt))
+			if ownerless > leavePatience || ownerless > shortPatience && h.lineup.absent(n.mayRun) != nil {
+				return false, n.stall(h.partition)
+			}
+		}
+		if !pause(ctx, wait) {
+			return false, fmt.Errorf("%d partitions still need this node: %w", len(held), ctx.Err())
 		}
 	}
 }
 
-func (l *loop) departure(since time.Time) departure {
-	d := departure{stalled: -1}
-	for _, s := range l.slots {
-		g := s.group
-		if !s.busy && (g == nil || g.lineup.byID(g.id).Released == l.node.self.Boot) {
-			continue
-		}
-		d.needed++
-		if g != nil && min(time.Since(since), time.Since(g.servedAt)) > leavePatience {
-			d.stalled = g.partition
+func (n *Node) mayRun(s seat) bool {
+	member, _ := n.roster.find(s.Node)
+	return s.Node == n.self.ID || !n.Ended(s.Node, member.Boot)
+}
+
+// holdup is a partition that has not let a leaving node go.
+type holdup struct {
+	partition int
+	lineup    lineup
+	servedAt  time.Time
+}
+
+func (l *loop) heldBy() (held []holdup) {
+	for id, s := range l.slots {
+		if g := s.group; s.busy {
+			held = append(held, holdup{partition: id, servedAt: time.Now()})
+		} else if g != nil && g.lineup.byID(g.id).Released != l.node.self.Boot {
+			held = append(held, holdup{id, g.lineup, g.servedAt})
 		}
 	}
-	return d
+	return held
 }
 
 // StopAll freezes every group as it is, and then closes Stopping on each node
@@ -122,7 +141,7 @@ func (n *Node) StopAll(ctx context.Context) error {
 	if n.Partitions() == 0 {
 		return ErrNotMember
 	}
-	members := n.view.Load().live()
+	members := n.view.Load().filter(isLive)
 	_, unfrozen := callEach[none](ctx, n, members, methodFreeze, none{})
 	// Those that did freeze must stop even if the caller has gone.
 	ctx, cancel := context.WithTimeout(n.ctx, compareTimeout)

@@ -108,6 +108,22 @@ func TestALeaverWithoutAMajorityKeepsItsDisk(t *testing.T) {
 	})
 }
 
+func TestLeaversWaitForASilentSurvivor(t *testing.T) {
+	for silence, released := range map[time.Duration]bool{20 * time.Second: true, time.Hour: false} {
+		t.Run(silence.String(), func(t *testing.T) {
+			inMemory(t, func(t *testing.T, c *testCluster) {
+				c.grow(2)
+				c.network.Isolate("n1", true)
+				time.Sleep(5 * time.Second)
+				defer time.AfterFunc(silence, func() { c.network.Isolate("n1", false) }).Stop()
+				if exit, err := c.node("n2").Leave(t.Context(), false); (err == nil) != released || exit.KeepDisk == released {
+					t.Errorf("got %+v, %v", exit, err)
+				}
+			})
+		})
+	}
+}
+
 func TestAllNodesLeaveAndComeBack(t *testing.T) {
 	t.Run("together", func(t *testing.T) {
 		onBothNetworks(t, func(t *testing.T, c *testCluster) {

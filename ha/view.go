@@ -17,8 +17,9 @@ import (
 
 const (
 	viewInterval = 250 * time.Millisecond
-	// pausePerMember spaces out the plans of a large cluster, which cost more and change more often.
-	pausePerMember = 2 * time.Millisecond
+	// Views are spaced out in a large cluster, where they cost more and change
+	// more often, and on a machine so busy that planning takes long.
+	pausePerMember, pausePerEffort, maxViewPause = time.Millisecond, 20, 2 * time.Second
 	// compareWithin is how long a restarted node holds still for want of a peer's roster.
 	compareWithin = time.Second
 	// forgetAfter is how long an absent node is still listed.
@@ -72,13 +73,14 @@ func (v *view) filter(keep func(seen) bool) []seen {
 	return slices.DeleteFunc(slices.Clone(v.members), func(s seen) bool { return !keep(s) })
 }
 
-func (v *view) live() []seen { return v.filter(func(s seen) bool { return s.live }) }
+func isLive(s seen) bool { return s.live }
 
 // viewer turns the roster into views.
 type viewer struct {
 	*Node
 	since     time.Time
 	alive     map[NodeID]uint64 // the boots that gossip holds to be alive
+	effort    time.Duration     // of the last view
 	published uint64            // revision
 	peers     []peerRecord      // as last saved
 }
@@ -95,8 +97,9 @@ func (n *Node) keepView() {
 		case <-n.roster.wake:
 		case <-ticker.C:
 		}
-		if v.runOnce() {
-			pause(n.ctx, time.Duration(len(n.view.Load().members)-1)*pausePerMember)
+		if v.runOnce() && len(n.view.Load().members) > fanOut {
+			crowd := time.Duration(len(n.view.Load().inputs)) * pausePerMember
+			pause(n.ctx, min(max(crowd, pausePerEffort*v.effort), maxViewPause))
 		}
 	}
 }
@@ -118,7 +121,9 @@ func (v *viewer) runOnce() bool {
 
 	records := v.roster.records()
 	old, self := v.view.Load(), v.roster.introduce()
+	began := time.Now()
 	next := newView(records, v.Partitions(), old)
+	v.effort = time.Since(began)
 	next.steer = next.steer && compared
 	v.view.Store(next)
 	v.loop.inbox.post(v.loop.viewChanged)
