@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gridnode/gridnode/ha/membership"
-	"github.com/gridnode/gridnode/partition"
 )
 
 const (
