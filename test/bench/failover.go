@@ -56,6 +56,7 @@ func failoverBacklog(s *scope, results *table) {
 		q.prepareBatches(time.Now().Add(24 * time.Hour))
 		queued := produceBatches(s, q, *backlog)
 		measured := strikeEachWay(s, q, q.trial)
+		q.cluster.WaitSettled()
 		if counts := q.cluster.Counts(); int64(counts.Queued) < queued {
 			s.Fatalf("the counts are %+v, want %d queued", counts, queued)
 		}
@@ -75,6 +76,7 @@ func strikeEachWay(s *scope, q queue, prepare func() trial) figures {
 	for _, way := range signals {
 		t := prepare()
 		measured[memory] = max(measured[memory], peakMiB(s, q.processes()))
+		measured[private] = max(measured[private], privateMiB(s, q.processes()))
 		pause, failures := longestPause(s, t, way.signal)
 		if _, ours := q.(*gridQueue); ours && len(failures) > 0 {
 			s.Fatalf("%d requests failed on %s, the first with: %v", len(failures), way.name, failures[0])

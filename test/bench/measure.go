@@ -14,9 +14,10 @@ import (
 type figures map[string]float64
 
 const (
-	rate   = "per second"
-	memory = "peak MiB"
-	mib    = 1 << 20
+	rate    = "per second"
+	memory  = "peak MiB"
+	private = "private MiB"
+	mib     = 1 << 20
 )
 
 type contender struct {
@@ -104,4 +105,9 @@ func totalUsage(s *scope, processes []*harness.Process) (total harness.Usage) {
 
 func peakMiB(s *scope, processes []*harness.Process) float64 {
 	return float64(totalUsage(s, processes).PeakMemory) / mib
+}
+
+// privateMiB is the present memory without mapped files, which the kernel can take back.
+func privateMiB(s *scope, processes []*harness.Process) float64 {
+	return float64(totalUsage(s, processes).Private) / mib
 }

@@ -49,7 +49,7 @@ func (t *table) print(out io.Writer) {
 	if len(t.lines) == 0 {
 		return
 	}
-	fmt.Fprintf(out, "\nMedian (lowest-highest) of %d runs on %d cores, %s. A ratio above 1 favours gridnode.\n\n",
+	fmt.Fprintf(out, "\nMedian (lowest-highest) of %d runs, unless stated, on %d cores with %s. A ratio above 1 favours gridnode.\n\n",
 		*runs, runtime.NumCPU(), runtime.Version())
 	header := []string{"workload", "unit", "gridnode", "MiB", "peer", "its figure", "its MiB", "ratio"}
 	columns := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
