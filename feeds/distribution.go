@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	// linger is how long a distribution that has caught up stays for more. Small,
-	// quick pages then share a write, and do not each cost a wake and a start.
-	linger = 20 * time.Millisecond
+	// quietMargin lets a page that began its commit in the quiet spell finish it.
+	quietMargin = quietSpell / 2
 	// orphanRecheck is how soon an idle distribution notices that crashes have
 	// failed its feed. The first one is told at once, if it has not finished.
 	orphanRecheck = time.Minute
@@ -49,7 +48,7 @@ func (s *Service) runDistribution(ctx context.Context, a *grid.Attempt) (grid.Ou
 
 func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 	var last uint64 // unknown at first; delivered blocks are gone, so 0 is right too
-	for busy := false; ; {
+	for {
 		found, err := d.refresh(ctx, grid.Range{
 			Prefix: d.id.blockPrefix(d.index), After: d.id.blockKey(d.index, last),
 			Limit: deliveryBlocks, MaxBytes: deliveryStoredBytes,
@@ -75,25 +74,21 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 			if d.attempt.ShouldYield() {
 				return grid.Outcome{Next: grid.Continue()}, nil
 			}
-			last, busy = d.targets[d.index].Last, true
-			if !d.drained(d.index) {
-				continue
-			}
+			last = d.targets[d.index].Last
 		case d.publishable():
 			return d.finish(ctx)
-		case !busy:
-			return d.sleep(time.Now().Add(orphanRecheck)), nil
 		default:
-			busy = false
-		}
-		if !d.cascade.Exhausted && !d.cascade.Paused {
-			select {
-			case <-time.After(linger):
-			case <-ctx.Done():
-				return grid.Outcome{}, ctx.Err()
-			}
+			return d.sleep(d.nextLook(time.Now())), nil
 		}
 	}
+}
+
+// nextLook is when a distribution that has caught up looks again, if nothing wakes it.
+func (d *distribution) nextLook(now time.Time) time.Time {
+	if afterQuiet := d.cascade.QuietUntil.Add(quietMargin); now.Before(afterQuiet) {
+		return afterQuiet
+	}
+	return now.Add(orphanRecheck)
 }
 
 // sleep waits for more blocks or for the time. It wakes a feed that waits for

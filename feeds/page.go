@@ -15,6 +15,13 @@ import (
 // the largest command. The rest is staged: stored, but not yet counted or delivered.
 const stageBytes = 2 << 20
 
+// After a page has woken the distributions, pages under wakeBytes do not for a
+// quietSpell. Small, quick pages then share a write, and its commits.
+const (
+	wakeBytes  = 128 << 10
+	quietSpell = 500 * time.Millisecond
+)
+
 // pageWriter gathers the results of a page into the change that commits it.
 type pageWriter struct {
 	feed    *feed
@@ -125,8 +132,8 @@ func (w *pageWriter) end(page pipeline.Page) (change grid.Change, next cascadeRe
 	next.Cursor, next.Exhausted, next.Done, next.Total = page.Next, !page.More, page.Done, page.Total
 	next.Staged, next.Paused, next.NotBefore = 0, false, time.Time{}
 	change.Ops = append(w.ops, grid.Add(undeliveredKey, bytes))
-	if bytes > 0 || !page.More {
-		change.Wake = w.feed.distributionRefs()
+	if now := time.Now(); !page.More || bytes >= wakeBytes || bytes > 0 && now.After(next.QuietUntil) {
+		change.Wake, next.QuietUntil = w.feed.distributionRefs(), now.Add(quietSpell).UTC()
 	}
 	w.reset(next)
 	return change, next, bytes

@@ -84,6 +84,8 @@ type cascadeRecord struct {
 
 	// NotBefore is when the source has asked to be called again.
 	NotBefore time.Time `json:"not_before,omitzero"`
+	// QuietUntil is how long small pages wake no distribution: each must look by itself then.
+	QuietUntil time.Time `json:"quiet_until,omitzero"`
 	// Paused asks each distribution to wake the feed when it has done what it can.
 	Paused bool `json:"paused,omitzero"`
 	// Failure is why the source could not be read in this round.
