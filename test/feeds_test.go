@@ -45,6 +45,7 @@ func TestFeedStopsAtMaxAttemptsThroughACrashLoop(t *testing.T) {
 	if feed = c.WaitFeed(feed.ID); feed.State != "failed" || feed.Error == "" {
 		t.Errorf("the feed is %+v, want it failed with a reason", feed)
 	}
+	c.WaitIdle()
 	if api.Count() != 3 {
 		t.Errorf("the API saw %d requests, want 3", api.Count())
 	}

@@ -36,11 +36,16 @@ func TestAPoisonJobSpendsOnlyItsOwnAttempts(t *testing.T) {
 	ids := c.SubmitBatch(jobs)
 	poison := ids[len(ids)-2]
 
+	crashes := 0
 	harness.Eventually(t, "the jobs to end", func() error {
 		for _, node := range nodes {
 			if !node.Process().Running() {
+				crashes++
 				node.Start()
 			}
+		}
+		if crashes < attempts {
+			return fmt.Errorf("nodes have crashed %d times, want %d", crashes, attempts)
 		}
 		return allEnded(t, nodes[0], ids)
 	})
