@@ -23,22 +23,19 @@ type flight struct {
 
 // board moves a desk's waiting work into a new flight.
 func (s *scheduler) board(d *desk, at moment, alone bool) *flight {
-	taken, size := 0, len(d.endings.operations)
-	for ; taken < len(d.requests) && (size == 0 || size+len(d.requests[taken].operations) <= commandBytes); taken++ {
-		size += len(d.requests[taken].operations)
-	}
+	ended := d.endings.take()
+	taken := fitting(d.requests, len(ended.operations))
 	s.serial++
 	config := &s.grid.config
 	firm := min(max(config.Workers-s.pool.load()-s.claiming, 0), d.grant)
 	f := &flight{
-		serial: s.serial, term: d.term, requests: slices.Clone(d.requests[:taken]), claimed: d.grant,
+		serial: s.serial, term: d.term, requests: slices.Clone(d.requests[:taken]), endings: ended, claimed: d.grant,
 		command: command{
 			now: at.wall, by: s.grid.self, serial: s.serial, sentAt: int64(at.clock),
 			bounds: bounds{config.CodeBytes, config.PartitionBytes},
 			claim:  claim{firm: firm, ahead: d.grant - firm, alone: alone},
 		},
 	}
-	f.endings = d.endings.take()
 	if alone {
 		f.claimed++
 	}
@@ -49,6 +46,20 @@ func (s *scheduler) board(d *desk, at moment, alone bool) *flight {
 	d.flight, d.grant, d.starts = f, 0, 0
 	s.claiming += f.claimed
 	return f
+}
+
+// fitting returns how many requests join a command that has size bytes of endings.
+// The first may exceed commandBytes: a busy partition is never without endings,
+// and a large request would wait for ever, with all others behind it.
+func fitting(requests []*request, size int) int {
+	room := MaxChangeBytes + commandBytes
+	for n, r := range requests {
+		if size += len(r.operations); size > room {
+			return n
+		}
+		room = commandBytes
+	}
+	return len(requests)
 }
 
 func (f *flight) encode() []byte {
