@@ -93,7 +93,8 @@ func (r *yamlReader) read(data []byte) *node {
 		}
 	}
 	tokens := lexer.Tokenize(text)
-	if r.checkTokens(tokens); r.problem != nil {
+	r.checkTokens(tokens)
+	if tokens = r.onlyDocument(tokens); r.problem != nil {
 		return nil
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -102,11 +103,11 @@ func (r *yamlReader) read(data []byte) *node {
 	}
 	var root *node
 	for _, document := range parsed.Docs {
-		if _, isDirective := document.Body.(*ast.DirectiveNode); document.Body == nil || isDirective {
+		if document.Body == nil {
 			continue
 		}
 		if root != nil {
-			return r.failAt(document.Body.GetToken(), "a file holds one pipeline, and this is a second document")
+			return r.failAt(document.Body.GetToken(), secondDocument)
 		}
 		root = r.convert(document.Body)
 	}
@@ -114,6 +115,29 @@ func (r *yamlReader) read(data []byte) *node {
 		return r.fail(1, 1, "the definition is empty; it needs name, source and targets")
 	}
 	return root
+}
+
+const secondDocument = "a file holds one pipeline, and this is a second document"
+
+// onlyDocument returns the tokens of the one document that is not empty. The
+// parser cannot be left to find it: it drops all that follows an empty one.
+func (r *yamlReader) onlyDocument(tokens token.Tokens) (content token.Tokens) {
+	closed, directiveLine := false, 0
+	for _, tk := range tokens {
+		switch {
+		case tk.Type == token.DocumentHeaderType, tk.Type == token.DocumentEndType:
+			closed = len(content) > 0
+		case tk.Type == token.DirectiveType && len(content) == 0:
+			directiveLine = tk.Position.Line
+		case tk.Type == token.CommentType, tk.Position.Line == directiveLine:
+		case closed:
+			r.failAt(tk, secondDocument)
+			return nil
+		default:
+			content = append(content, tk)
+		}
+	}
+	return content
 }
 
 func (r *yamlReader) syntaxError(text string, err error) *node {
