@@ -23,7 +23,7 @@ const (
 	tagData    = 'd' // generation, then the partition's own key
 	tagHead    = 'h' // partition; the value is its generation and its head
 	tagJournal = 'j' // chunk number
-	tagNudge   = 'n' // see reclaim
+	tagNudge   = 'n' // see compact
 )
 
 const (
@@ -42,6 +42,8 @@ type DB struct {
 	// writing serializes commits, whose versions must reach the disk in order.
 	writing sync.Mutex
 	version atomic.Uint64
+	// keepsVersions, which writing guards, is set during a reclaim.
+	keepsVersions bool
 	// loggedBytes and deletions count what was written since the last reclaim.
 	loggedBytes, deletions atomic.Int64
 

@@ -27,7 +27,7 @@ func (db *DB) Tidy(ctx context.Context, thorough bool) error {
 			return fmt.Errorf("delete dropped partitions: %w", err)
 		}
 	}
-	if db.deletions.Load() == 0 || (!thorough && db.loggedBytes.Load() < reclaimBytes) {
+	if db.deletions.Load() == 0 || (!thorough && db.loggedBytes.Load() < db.reclaimAfter()) {
 		return nil
 	}
 	if err := db.reclaim(ctx); err != nil {
@@ -59,12 +59,54 @@ func (db *DB) deleteGarbage(ctx context.Context) error {
 	return pending.flush()
 }
 
-// reclaim shrinks the value log. Badger learns which values are dead only by
-// compacting, and a tree that holds just pointers to them hardly ever fills.
-// Dropping a prefix is its one call that flushes and compacts on demand.
+// reclaimAfter grows with the tree, since a reclaim may rewrite all of it.
+func (db *DB) reclaimAfter() int64 {
+	var tree int64
+	for _, level := range db.badger.Levels() {
+		tree += level.Size
+	}
+	return max(reclaimBytes, tree)
+}
+
+// reclaim shrinks the value log.
+//
+// Badger's collector writes back every value whose version is still in the tree,
+// even below a deletion. If a compaction then drops the deletion, the key is back.
+// So earlier deletions first meet their values, and later ones are kept until they
+// have met what was written back.
 func (db *DB) reclaim(ctx context.Context) error {
 	db.deletions.Store(0)
 	db.loggedBytes.Store(0)
+	db.keepNewVersions(true)
+	defer db.keepNewVersions(false)
+	err := db.compact()
+	rewritten := false
+	for err == nil && ctx.Err() == nil {
+		if err = db.badger.RunValueLogGC(staleShare); err == nil {
+			rewritten = true
+		}
+	}
+	if errors.Is(err, badger.ErrNoRewrite) {
+		err = nil
+	}
+	if rewritten {
+		err = errors.Join(err, db.compact())
+	}
+	return err
+}
+
+// keepNewVersions stops or resumes the discarding of what is committed from now on.
+func (db *DB) keepNewVersions(keep bool) {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	db.keepsVersions = keep
+	db.badger.SetDiscardTs(db.version.Load())
+}
+
+// compact brings all that was written into one level of the tree, which is also
+// how Badger learns which values are dead. Dropping a prefix is its one call that
+// flushes on demand.
+func (db *DB) compact() error {
 	nudge := []byte{tagNudge}
 	if err := db.commit([]write{{nudge, nudge}}); err != nil {
 		return err
@@ -72,11 +114,8 @@ func (db *DB) reclaim(ctx context.Context) error {
 	db.writing.Lock()
 	err := db.badger.DropPrefix(nudge)
 	db.writing.Unlock()
-	for err == nil && ctx.Err() == nil {
-		err = db.badger.RunValueLogGC(staleShare)
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, badger.ErrNoRewrite) {
-		return nil
-	}
-	return err
+	return db.badger.Flatten(1)
 }

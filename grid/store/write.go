@@ -99,7 +99,9 @@ func (db *DB) commit(writes []write) error {
 		return fmt.Errorf("commit to the store: %w", err)
 	}
 	db.version.Store(version)
-	db.badger.SetDiscardTs(version - 1)
+	if !db.keepsVersions {
+		db.badger.SetDiscardTs(version - 1)
+	}
 	return nil
 }
 
