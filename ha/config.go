@@ -13,8 +13,8 @@ import (
 
 const (
 	defaultRepairAfter = 30 * time.Second
-	// maxLabel keeps a name, a zone and the addresses within Serf's 512 bytes of tags.
-	maxLabel = 64
+	// These keep a name, a zone and the addresses within Serf's 512 bytes of tags.
+	maxLabel, maxAddress = 64, 100
 	// maxWeight is far above any real ratio of machine sizes.
 	maxWeight = 1000
 )
@@ -71,6 +71,8 @@ func (c Config) checked() (Config, error) {
 		return c, fmt.Errorf("node name %q must be 1 to %d bytes long", c.Name, maxLabel)
 	case len(c.Zone) > maxLabel:
 		return c, fmt.Errorf("zone %q is longer than %d bytes", c.Zone, maxLabel)
+	case len(c.HTTP) > maxAddress:
+		return c, fmt.Errorf("the API's address %q is longer than %d bytes", c.HTTP, maxAddress)
 	case c.Partitions < 1 || c.Partitions > partition.Max:
 		return c, fmt.Errorf("partitions is %d; it must be 1 to %d", c.Partitions, partition.Max)
 	case c.Replicas < 0:

@@ -25,7 +25,7 @@ func (n *Node) Ready() error {
 	}
 	var stalled []int
 	for p := range n.Partitions() {
-		if n.Route(p) == "" || !slices.ContainsFunc(v.members, func(s seen) bool { return s.live && s.Serves.Has(p) }) {
+		if !slices.ContainsFunc(v.members, func(s seen) bool { return s.live && s.Serves.Has(p) }) {
 			stalled = append(stalled, p)
 		}
 	}

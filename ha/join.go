@@ -91,13 +91,6 @@ func (n *Node) seekPeers() {
 
 // seekOnce reports whether the node still lacks the company of a cluster.
 func (n *Node) seekOnce() bool {
-	var addresses []string
-	var errs []error
-	for _, record := range n.roster.records() {
-		if !record.Out || record.Phase != membership.Left {
-			addresses = append(addresses, record.Gossip)
-		}
-	}
 	met := []string{n.gossip.Address()}
 	for _, s := range n.gossip.Members() {
 		if s.Alive {
@@ -105,7 +98,18 @@ func (n *Node) seekOnce() bool {
 		}
 	}
 	isMet := func(address string) bool { return slices.Contains(met, address) }
-	addresses = sample(slices.DeleteFunc(addresses, isMet), fanOut)
+	var addresses []string
+	for _, record := range n.roster.records() {
+		if !isMet(record.Gossip) && (!record.Out || record.Phase != membership.Left) {
+			addresses = append(addresses, record.Gossip)
+		}
+	}
+	if len(addresses) == 0 && !n.isAlone() {
+		return false
+	}
+
+	addresses = sample(addresses, fanOut)
+	var errs []error
 	for _, entry := range n.cfg.Join {
 		seeds, err := membership.Expand(n.ctx, entry)
 		addresses, errs = append(addresses, slices.DeleteFunc(seeds, isMet)...), append(errs, err)
@@ -120,9 +124,13 @@ func (n *Node) seekOnce() bool {
 	}
 	joins.Wait()
 	err := cmp.Or(append(errs, failures...)...)
-	if last := n.seedError.Swap(&err); err != nil && last == nil && n.Partitions() == 0 && n.ctx.Err() == nil {
+	if last := n.seedError.Swap(&err); err != nil && (last == nil || *last == nil) && n.isAlone() && n.Partitions() == 0 && n.ctx.Err() == nil {
 		n.logger.Warn("cannot join yet; will keep trying", "error", oneLine(err))
 	}
+	return n.isAlone()
+}
+
+func (n *Node) isAlone() bool {
 	return !slices.ContainsFunc(n.gossip.Members(), func(s membership.Sighting) bool {
 		return s.Alive && s.Cluster != "" && s.ID != string(n.self.ID)
 	})
