@@ -92,7 +92,7 @@ func (m *model) require(t *testing.T, p *Partition) {
 
 func TestRandomChangesSurviveReopening(t *testing.T) {
 	noise := make([]byte, 2<<20)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it cannot fail
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
