@@ -14,13 +14,14 @@ import (
 	filesource "github.com/gridnode/gridnode/sources/file"
 	httpsource "github.com/gridnode/gridnode/sources/http"
 	filetarget "github.com/gridnode/gridnode/targets/file"
+	httptarget "github.com/gridnode/gridnode/targets/http"
 )
 
 // SecretPrefix begins the name of every variable that a pipeline may read.
 const SecretPrefix = "GRIDNODE_SECRET_"
 
 func newRegistry(outbound *httpclient.Client) *pipeline.Registry {
-	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector)
+	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector, httptarget.Connector(outbound))
 }
 
 // ParsePipeline checks a definition against the connectors that a node has,

@@ -2,7 +2,9 @@ package feeds
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,10 +34,22 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	}
 	var refused []pipeline.Violation
 	if len(delivery.Blocks) > 0 {
-		if t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State); err != nil {
-			return targetError{err}
-		}
+		t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State)
 	}
+	name := seqText(t.Last) + "t" + strconv.Itoa(d.index+1)
+	switch {
+	case errors.Is(err, pipeline.ErrPartial):
+		state := t.State
+		t, deletes = d.targets[d.index], nil
+		t.State, t.Refused, t.Ahead = state, maps.Clone(t.Refused), t.Ahead+int64(len(refused))
+		// The count of refusals so far makes the name new, and keeps the order.
+		name = seqText(t.Last) + "t" + strconv.Itoa(d.index+1) + "p" + seqText(uint64(t.Refused.total()))
+	case err != nil:
+		return targetError{err}
+	default:
+		t.Ahead = 0
+	}
+	interruption := pipeline.Interruption(err)
 	change := grid.Change{Ops: append(deletes, grid.Add(undeliveredKey, d.targets[d.index].Bytes-t.Bytes))}
 	if len(refused) > 0 {
 		for i := range refused {
@@ -45,7 +59,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 		if err != nil {
 			return err
 		}
-		key := d.id.violationsPrefix(d.control.Generation) + seqText(t.Last) + "t" + strconv.Itoa(d.index+1)
+		key := d.id.violationsPrefix(d.control.Generation) + name
 		change.If = []grid.Check{d.sameControl} // a dismissal would have purged this prefix
 		change.Ops = append(change.Ops, grid.Put(key, pack))
 	}
@@ -54,7 +68,9 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	if err := d.attempt.Checkpoint(ctx, change); err != nil {
 		return fmt.Errorf("commit the delivery: %w", err)
 	}
-	d.targets[d.index] = t
+	if d.targets[d.index] = t; interruption != nil {
+		return targetError{interruption}
+	}
 	return nil
 }
 

@@ -76,7 +76,7 @@ func (f *feed) counts() api.RecordCounts {
 	c := f.cascade
 	through, refused := c.Accepted, int64(0)
 	for _, t := range f.targets {
-		through, refused = min(through, t.Accepted), max(refused, min(t.Refused.total(), t.Accepted))
+		through, refused = min(through, t.Accepted), max(refused, min(t.Refused.total()-t.Ahead, t.Accepted))
 	}
 	through = max(through, refused)
 	return api.RecordCounts{
@@ -87,7 +87,7 @@ func (f *feed) counts() api.RecordCounts {
 
 func (f *feed) describeTarget(i int, state grid.State) api.FeedTarget {
 	given, t, job := f.cascade.Outputs[i], f.targets[i], f.distributions[i]
-	refused := t.Refused.total()
+	refused := t.Refused.total() - t.Ahead
 	out := api.FeedTarget{Kind: f.spec.Targets[i], Location: f.spec.Locations[i], Records: api.RecordCounts{
 		Read: given.Filtered + given.Rejected + given.Records, Filtered: given.Filtered,
 		Rejected: given.Rejected + refused, Pending: given.Records - t.Records, Delivered: t.Records - refused,

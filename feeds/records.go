@@ -119,6 +119,8 @@ type targetRecord struct {
 	Bytes    int64  `json:"bytes,omitzero"`
 	// Refused are the violations that the destination itself caused.
 	Refused ruleCounts `json:"refused,omitzero"`
+	// Ahead is how many of those are in blocks after Last, which it has had in part.
+	Ahead int64 `json:"ahead,omitzero"`
 
 	Outage outage `json:"outage,omitzero"`
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // A violation's id is the name of its pack and its place in that.
-var violationIDPattern = regexp.MustCompile(`^([0-9a-f]{10}(?:t[0-9]+)?)-([0-9]{1,9})$`)
+var violationIDPattern = regexp.MustCompile(`^([0-9a-f]{10}(?:t[0-9]+(?:p[0-9a-f]{10})?)?)-([0-9]{1,9})$`)
 
 // packViolations makes one stored value of violations, and adds them to counts.
 func packViolations(violations []pipeline.Violation, counts *ruleCounts) ([]byte, error) {

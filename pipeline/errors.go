@@ -43,6 +43,23 @@ func (e *WaitError) Unwrap() error { return e.Err }
 // WaitUntil returns a WaitError.
 func WaitUntil(until time.Time, why error) error { return &WaitError{Until: until, Err: why} }
 
+// ErrPartial is what Write returns when it stops part of the way through a delivery.
+// Its State and violations are committed, and the same blocks come again.
+var ErrPartial = errors.New("the delivery is not finished")
+
+type partialError struct{ error }
+
+func (e partialError) Unwrap() []error { return []error{e.error, ErrPartial} }
+
+// Partial is ErrPartial for a Write that was stopped by cause, whose class it keeps.
+func Partial(cause error) error { return partialError{cause} }
+
+// Interruption returns the cause of an ErrPartial, or nil if Write stopped of its own accord.
+func Interruption(err error) error {
+	partial, _ := errors.AsType[partialError](err)
+	return partial.error
+}
+
 // Problem is one fault in a definition.
 type Problem struct {
 	File    string `json:"file"`

@@ -21,7 +21,7 @@ const (
 // Rule is one item of on_response.
 type Rule struct {
 	When  *pipeline.Expression `key:"when" required:"true" vars:"status,headers,body" doc:"A condition on status, headers and body."`
-	Do    string               `key:"do" required:"true" enum:"retry,wait,skip,fail" doc:"What to do when it holds."`
+	Do    string               `key:"do" required:"true" enum:"retry,wait,skip,fail,accept" doc:"What to do when it holds."`
 	Until *pipeline.Expression `key:"until" vars:"status,headers,body" doc:"When a wait ends: seconds from now, a Unix time or a timestamp. Default: Retry-After."`
 }
 
@@ -34,15 +34,15 @@ func (r Rule) check(at pipeline.At) error {
 	return nil
 }
 
-// apply reports whether the rule matches. If so, it marks the reply as skipped
-// or returns the error that the rule makes of it.
+// apply reports whether the rule matches. If so, it accepts the reply, marks it as
+// skipped, or returns the error that the rule makes of it.
 func (r Rule) apply(env pipeline.Env, resp *Response) (matched bool, err error) {
 	holds, err := resp.Test(env, r.When)
 	if err != nil || !holds.Bool() {
 		return false, err
 	}
-	if r.Do == "skip" {
-		resp.Skipped = true
+	if r.Do == "skip" || r.Do == "accept" {
+		resp.Skipped = r.Do == "skip"
 		return true, nil
 	}
 	var until time.Time
