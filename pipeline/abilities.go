@@ -1,6 +1,10 @@
 package pipeline
 
-import "context"
+import (
+	"context"
+
+	"github.com/gridnode/gridnode/pipeline/record"
+)
 
 // A source or target implements those of these interfaces that apply to it.
 
@@ -23,6 +27,17 @@ type Joiner interface {
 // Follower is a source that can say whether it reads from Env.Watermark on.
 type Follower interface {
 	UsesWatermark() bool
+}
+
+// Horizon is a source that can say how far its incremental field reaches now.
+type Horizon interface {
+	// Horizon returns the highest value of Increment.Field, or null.
+	Horizon(ctx context.Context, env Env) (record.Value, error)
+}
+
+// FileUser is a source or target that may use the node's files root.
+type FileUser interface {
+	UsesLocalFiles() bool
 }
 
 // Replacer is a target that may put one feed's records in the place of another's.

@@ -22,6 +22,10 @@ type Definition struct {
 	Targets     []TargetDefinition
 	Limits      Limits
 	Concurrency int
+	// Incremental and Schedule are nil if the definition has none.
+	Incremental          *Incremental
+	Schedule             *Schedule
+	OnSuccess, OnFailure []TargetDefinition
 
 	partitionCode Template
 	program       *program
@@ -31,6 +35,8 @@ type Definition struct {
 type TargetDefinition struct {
 	Kind   string
 	Target Target
+
+	at At
 }
 
 // Limits bound one feed.
@@ -44,16 +50,20 @@ type Limits struct {
 
 // document declares the keys of a pipeline file.
 type document struct {
-	Name          string   `key:"name" required:"true" doc:"Names the pipeline in commands and URLs."`
-	Description   string   `key:"description" doc:"What the pipeline is for."`
-	Params        At       `key:"params" doc:"The values that each feed is given."`
-	PartitionCode Template `key:"partition_code" doc:"Feeds with the same code run one at a time, in order; none lifts that."`
-	Source        At       `key:"source" required:"true" doc:"Where records are read."`
-	Schema        At       `key:"schema" doc:"The types of fields."`
-	Steps         []At     `key:"steps" doc:"What is done to each record, in order."`
-	Targets       []At     `key:"targets" required:"true" doc:"Where records are written."`
-	Limits        Limits   `key:"limits" doc:"Bounds on one feed."`
-	Concurrency   int      `key:"concurrency" default:"50" min:"1" max:"10000" doc:"How many blocks of one feed are in the gate at once."`
+	Name          string       `key:"name" required:"true" doc:"Names the pipeline in commands and URLs."`
+	Description   string       `key:"description" doc:"What the pipeline is for."`
+	Params        At           `key:"params" doc:"The values that each feed is given."`
+	PartitionCode Template     `key:"partition_code" doc:"Feeds with the same code run one at a time, in order; none lifts that."`
+	Source        At           `key:"source" required:"true" doc:"Where records are read."`
+	Incremental   *Incremental `key:"incremental" doc:"Has each feed read only what is new or changed."`
+	Schema        At           `key:"schema" doc:"The types of fields."`
+	Steps         []At         `key:"steps" doc:"What is done to each record, in order."`
+	Targets       []At         `key:"targets" required:"true" doc:"Where records are written."`
+	Schedule      *Schedule    `key:"schedule" doc:"When feeds start by themselves."`
+	OnSuccess     []At         `key:"on_success" doc:"The http and feed targets that get the summary of a feed that has succeeded."`
+	OnFailure     []At         `key:"on_failure" doc:"The same for a feed that has failed."`
+	Limits        Limits       `key:"limits" doc:"Bounds on one feed."`
+	Concurrency   int          `key:"concurrency" default:"50" min:"1" max:"10000" doc:"How many blocks of one feed are in the gate at once."`
 }
 
 // Keys describes the top-level keys of a pipeline file.
@@ -119,9 +129,10 @@ func decodeDefinition(at At, registry *Registry) *Definition {
 			steps = target.Key("steps").items()
 		}
 		connector, _ := built.(Target)
-		d.Targets = append(d.Targets, TargetDefinition{Kind: kind, Target: connector})
+		d.Targets = append(d.Targets, TargetDefinition{Kind: kind, Target: connector, at: target.Key(kind)})
 		d.program.targets = append(d.program.targets, shared.fork().compileSteps(steps))
 	}
+	d.decodeFlow(at, &doc, registry)
 	return d
 }
 

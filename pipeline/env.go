@@ -39,5 +39,8 @@ type Env struct {
 	Term uint64
 	// Permit must succeed before each request to an HTTP source.
 	Permit func(ctx context.Context) error
+	// Pace, if set, books a request to a host that may have one per interval from the whole
+	// cluster, and returns when to send it. Unless must is set, a long wait is a WaitError.
+	Pace   func(ctx context.Context, host string, interval time.Duration, must bool) (time.Time, error)
 	Logger *slog.Logger
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Expression is a key of a connector that holds an expression. It sees params
-// and the names in the key's vars tag. Members of headers match in any case.
+// and the names in the key's vars tag, or any name if that is *. Members of headers match in any case.
 type Expression struct {
 	program *expr.Program
 	names   []expr.Name // by slot
@@ -25,11 +25,11 @@ func (e *Expression) decodeYAML(at At, tag reflect.StructTag) {
 		var err error
 		if name.Space == "params" {
 			err = at.parsing.checkParam(name.Name)
-		} else if name.Space != "" || !slices.Contains(vars, name.Name) {
+		} else if name.Space != "" || !slices.Contains(vars, name.Name) && !slices.Contains(vars, "*") {
 			err = fmt.Errorf("unknown name %q%s", name.Name, spelling.Choices(name.Name, vars))
 		}
 		e.names = append(e.names, name)
-		return expr.Variable{Slot: len(e.names) - 1, Declared: true, LowerKeys: name.Name == "headers"}, err
+		return expr.Variable{Slot: len(e.names) - 1, Declared: true, LowerKeys: name.Name == "headers" && slices.Contains(vars, name.Name)}, err
 	}})
 }
 
@@ -57,6 +57,16 @@ func (e *Expression) String() string { return e.program.Source }
 // Uses reports whether the expression reads that variable.
 func (e *Expression) Uses(name string) bool {
 	return slices.ContainsFunc(e.names, func(n expr.Name) bool { return n.Space == "" && n.Name == name })
+}
+
+// Variables are the names that the expression reads, other than params.
+func (e *Expression) Variables() (names []string) {
+	for _, n := range e.names {
+		if n.Space == "" {
+			names = append(names, n.Name)
+		}
+	}
+	return names
 }
 
 // Eval gives the expression's value: null or absent if it met one. It is safe for concurrent use.

@@ -17,6 +17,8 @@ type Gate struct {
 	// Pack, if set, turns a target's encoding into Output.Data. It runs in the
 	// workers, and must not keep or return its argument.
 	Pack func(encoded []byte) []byte
+	// Window, if set, is applied ahead of the schema. It needs an incremental field.
+	Window *Window
 
 	definition *Definition
 	pool       *Pool
@@ -183,6 +185,11 @@ func (g *Gate) process(w *workspace, c *Chunk) (*Result, error) {
 	t := g.takeTransformer(len(w.in.Records) > 0)
 	defer g.returnTransformer(t)
 	result := &Result{Mark: c.Mark, Outputs: make([]Output, len(g.definition.Targets))}
+	if g.Window != nil {
+		if err := g.Window.sift(g.definition.Incremental, &w.in, result); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.transform(w, result); err != nil {
 		return nil, err
 	}
@@ -206,6 +213,7 @@ func (g *Gate) process(w *workspace, c *Chunk) (*Result, error) {
 		}
 	}
 	result.tally(w)
+	result.Sifted.count(result)
 	return result, nil
 }
 

@@ -138,6 +138,8 @@ func (d *Definition) BindParams(given map[string]record.Value) (Params, error) {
 func (d *Definition) PartitionCode(params Params, requested string) (string, error) {
 	code := requested
 	switch {
+	case requested != "" && d.Incremental != nil:
+		return "", errors.New("an incremental pipeline takes no partition code from a request: feeds that overlap would read the same records")
 	case requested == "none" || requested == "" && d.partitionCode.source == "none":
 		return "", nil
 	case requested != "":

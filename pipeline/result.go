@@ -16,6 +16,7 @@ type Result struct {
 	Read, Filtered, Rejected, Kept int
 	Outputs                        []Output // one per target; none if the chunk was only a mark
 	Violations                     []Violation
+	Sifted                         Sifted // zero unless the gate has a Window
 }
 
 // Output is one target's share of a Result. Filtered and Rejected count what its own steps and its Encode left out.

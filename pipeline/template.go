@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -171,7 +172,7 @@ func (env *Env) lookup(name string) (record.Value, error) {
 		secret, err := env.Secret(key)
 		return record.String(secret), Permanent(err)
 	case "feed":
-		if v = record.String(env.FeedID); key == "date" {
+		if v = record.String(cmp.Or(env.Whole, env.FeedID)); key == "date" {
 			v = record.Date(env.Started.UTC())
 		}
 	case "watermark":

@@ -27,6 +27,7 @@ func (r *reader) Page(ctx context.Context, emit func(pipeline.Chunk) error) (pip
 	if err != nil {
 		return pipeline.Page{}, err
 	}
+	r.RateLimit.hold(r.env, &req)
 	resp, err := r.Call(ctx, r.client, r.env, req)
 	if err != nil {
 		return pipeline.Page{}, err

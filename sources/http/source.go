@@ -17,11 +17,12 @@ import (
 
 type config struct {
 	httpcall.Endpoint
-	Method   string                            `key:"method" doc:"The request method. Default: GET, or POST with a body."`
-	Query    pipeline.Map[[]pipeline.Template] `key:"query" doc:"Query parameters. A list repeats the parameter, and null leaves it out."`
-	Body     pipeline.JSONTemplate             `key:"body" doc:"The request body, sent as JSON, or as a form if Content-Type says so."`
-	Records  *path                             `key:"records" doc:"The JSONPath of the records. Default: the body is the array."`
-	Paginate *paginate                         `key:"paginate" doc:"How to get the next page. Default: follow the Link header."`
+	Method    string                            `key:"method" doc:"The request method. Default: GET, or POST with a body."`
+	Query     pipeline.Map[[]pipeline.Template] `key:"query" doc:"Query parameters. A list repeats the parameter, and null leaves it out."`
+	Body      pipeline.JSONTemplate             `key:"body" doc:"The request body, sent as JSON, or as a form if Content-Type says so."`
+	Records   *path                             `key:"records" doc:"The JSONPath of the records. Default: the body is the array."`
+	Paginate  *paginate                         `key:"paginate" doc:"How to get the next page. Default: follow the Link header."`
+	RateLimit rate                              `key:"rate_limit" doc:"The most requests that the whole cluster sends to the host, such as 10/s, 600/m or 100/15m."`
 }
 
 type source struct {
@@ -53,13 +54,21 @@ func (c *config) settleMethod(at pipeline.At) (err error) {
 	return nil
 }
 
-func (c *config) settlePaginate(at pipeline.At) error {
-	usesCursor := c.Uses("cursor") || c.Body.Uses("cursor")
+// sends reports whether any part of the request refers to the variable.
+func (c *config) sends(name string) bool {
+	uses := c.Uses(name) || c.Body.Uses(name)
 	for _, param := range c.Query {
 		for _, value := range param.Value {
-			usesCursor = usesCursor || value.Uses("cursor")
+			uses = uses || value.Uses(name)
 		}
 	}
+	return uses
+}
+
+func (s *source) UsesWatermark() bool { return s.sends("watermark") }
+
+func (c *config) settlePaginate(at pipeline.At) error {
+	usesCursor := c.sends("cursor")
 	if c.Paginate != nil {
 		return c.Paginate.settle(at.Key("paginate"), usesCursor)
 	}
