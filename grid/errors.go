@@ -7,7 +7,7 @@ import (
 
 // The errors that callers branch on.
 var (
-	ErrInvalid     = errors.New("invalid job")
+	ErrInvalid     = errors.New("invalid request")
 	ErrFull        = errors.New("the queue is full")
 	ErrUnavailable = errors.New("no owner can be reached")
 	ErrNotFound    = errors.New("no such job")

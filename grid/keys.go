@@ -11,7 +11,7 @@ const (
 	prefixNote   = "n" // seq: the job's result or last error
 	prefixPage   = "p" // page: the states of its jobs
 	prefixState  = "s" // state, page: the page has a job in that state
-	prefixTimer  = "t" // instant, seq: the job becomes runnable then
+	prefixTimer  = "t" // instant, page: a job of the page may fall due then
 	prefixOnce   = "u" // code hash, Job.Key of a submitted job: its seq
 	prefixExpiry = "x" // instant, then the key of a page or a prefix of user keys
 )
@@ -32,8 +32,8 @@ func pageKey(number uint64) string { return numberKey(prefixPage, ^number) }
 
 func statePrefix(state State) string { return prefixState + string(rune(state)) }
 
-func timerKey(due instant, seq uint64) string {
-	return numberKey(numberKey(prefixTimer, uint64(due)), seq)
+func timerKey(due instant, number uint64) string {
+	return numberKey(numberKey(prefixTimer, uint64(due)), number)
 }
 
 func expiryKey(ended instant, subject string) string {

@@ -19,8 +19,8 @@ type laneEnds struct {
 	length      int
 }
 
-// timersPerCommand bounds the work of one command when many jobs fall due at once.
-const timersPerCommand = 1024
+// timersPerCommand bounds the pages that one command visits when many jobs fall due at once.
+const timersPerCommand = 64
 
 func (l *ledger) link(seq uint64, s *slot, to lane) {
 	ends := &l.lanes[to]
@@ -34,11 +34,8 @@ func (l *ledger) link(seq uint64, s *slot, to lane) {
 	ends.length++
 }
 
-// withdraw takes a job out of its lane and stops its timer.
-func (l *ledger) withdraw(seq uint64, s *slot) {
-	if s.flags.has(flagTimer) {
-		l.space.Put(timerKey(s.at, seq), nil)
-	}
+// withdraw takes a job out of its lane, and has its page's timer pass over it.
+func (l *ledger) withdraw(s *slot) {
 	s.flags.set(flagTimer|flagWaiting, false)
 	s.at = 0
 	if s.lane == laneNone {
@@ -67,8 +64,7 @@ func (l *ledger) admit(seq uint64, s *slot, to lane) {
 		return
 	case s.at > l.now:
 		s.flags.set(flagTimer, true)
-		l.space.Put(timerKey(s.at, seq), present)
-		l.nextDue = earlier(l.nextDue, s.at)
+		l.setTimer(seq/pageSize, s.at)
 		return
 	case s.suspect():
 		to = laneSuspect
@@ -80,6 +76,21 @@ func (l *ledger) admit(seq uint64, s *slot, to lane) {
 	l.link(seq, s, to)
 }
 
+// setTimer has a page visited no later than due. A page has one timer, so a
+// batch of delayed jobs costs few keys.
+func (l *ledger) setTimer(number uint64, due instant) {
+	p := l.page(number)
+	if p.timer != 0 && p.timer <= due {
+		return
+	}
+	if p.timer != 0 {
+		l.space.Put(timerKey(p.timer, number), nil)
+	}
+	p.timer, p.dirty = due, true
+	l.space.Put(timerKey(due, number), present)
+	l.nextDue = earlier(l.nextDue, due)
+}
+
 // fireTimers admits the jobs that have fallen due.
 func (l *ledger) fireTimers() {
 	if l.nextDue == 0 || l.nextDue > l.now {
@@ -88,13 +99,31 @@ func (l *ledger) fireTimers() {
 	var due []string
 	due, l.nextDue = l.keysUpTo(prefixTimer, l.nextDue, l.now, timersPerCommand)
 	for _, key := range due {
-		seq := numberAt(key, len(prefixTimer)+8)
-		s, to := l.edit(seq), laneReady
-		if s.flags.has(flagWaiting) {
-			to = laneUrgent
+		l.space.Put(key, nil)
+		l.fireTimer(numberAt(key, len(prefixTimer)+8))
+	}
+}
+
+func (l *ledger) fireTimer(number uint64) {
+	p := l.page(number)
+	p.timer, p.dirty = 0, true
+	var next instant
+	for i := range p.slots {
+		switch s := &p.slots[i]; {
+		case !s.flags.has(flagTimer):
+		case s.at > l.now:
+			next = earlier(next, s.at)
+		default:
+			to := laneReady
+			if s.flags.has(flagWaiting) {
+				to = laneUrgent
+			}
+			l.withdraw(s)
+			l.admit(number*pageSize+uint64(i), s, to)
 		}
-		l.withdraw(seq, s)
-		l.admit(seq, s, to)
+	}
+	if next != 0 {
+		l.setTimer(number, next)
 	}
 }
 

@@ -80,7 +80,7 @@ func (l *ledger) claim(by runner, c claim) {
 func (l *ledger) start(seq uint64, by runner) {
 	s := l.edit(seq)
 	alone := s.lane == laneSuspect
-	l.withdraw(seq, s)
+	l.withdraw(s)
 	l.link(seq, s, laneRunning)
 	l.setState(s, Running)
 	// Building on the term keeps fences growing even if a recovery lost the last ones.
@@ -103,7 +103,7 @@ func (l *ledger) holds(seq, fence uint64) bool {
 // conclude ends the current attempt of a running job.
 func (l *ledger) conclude(seq uint64, next step, until instant, note []byte) {
 	s := l.edit(seq)
-	l.withdraw(seq, s)
+	l.withdraw(s)
 	woken, cancelling := s.flags.has(flagWoken), s.flags.has(flagCancelling)
 	s.flags.set(flagWoken|flagCancelling, false)
 	s.fence = 0
@@ -177,7 +177,7 @@ func (l *ledger) wake(seq uint64) bool {
 	case s.state == Running:
 		s.flags.set(flagWoken, true)
 	case s.flags.has(flagWaiting):
-		l.withdraw(seq, s)
+		l.withdraw(s)
 		l.admit(seq, s, laneUrgent)
 	default:
 		return false
@@ -192,7 +192,7 @@ func (l *ledger) cancel(seq uint64) bool {
 		s.flags.set(flagCancelling, true)
 		l.observer.interrupted(s)
 	case Queued, Failed:
-		l.withdraw(seq, s)
+		l.withdraw(s)
 		l.end(seq, s, Cancelled)
 	default:
 		return false

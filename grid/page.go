@@ -24,7 +24,7 @@ const (
 	flagOnce             // indexed under prefixOnce
 	flagNote             // has a result or an error
 	flagChained          // is in its code's queue
-	flagTimer            // has a timer key
+	flagTimer            // waits for its page's timer
 	flagWaiting          // returned Wait
 	flagWoken            // was woken while it ran
 	flagCancelling       // was cancelled while it ran
@@ -83,8 +83,8 @@ func (s *slot) suspect() bool { return s.crashes >= 2 || (s.crashes == 1 && s.on
 
 type page struct {
 	slots [pageSize]slot
-	// expiry is the instant in the page's expiry key, if it has one.
-	expiry instant
+	// timer and expiry are the instants in the page's keys of those kinds, if it has them.
+	timer, expiry instant
 	// indexed has a bit for each state under which the page is indexed.
 	indexed uint8
 	// dirty is set until the next spill, and used until the next eviction.
@@ -102,6 +102,7 @@ func (p *page) states() uint8 {
 
 func (p *page) encode(number uint64) []byte {
 	w := make(writer, 0, 1024)
+	w.instant(p.timer)
 	w.instant(p.expiry)
 	runners := []runner{{}}
 	var created instant
@@ -146,7 +147,7 @@ func decodePage(number uint64, r reader) *page {
 	if r == nil {
 		return p
 	}
-	p.expiry = r.instant()
+	p.timer, p.expiry = r.instant(), r.instant()
 	runners := []runner{{}}
 	var created instant
 	for i := range p.slots {

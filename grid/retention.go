@@ -97,6 +97,11 @@ func (l *ledger) prunePage(number uint64, upTo instant) {
 	if next != 0 {
 		l.expirePage(number, next)
 	}
+	if p.timer != 0 && p.states() == 0 {
+		// An empty page is not stored, so it must leave nothing to remember.
+		l.space.Put(timerKey(p.timer, number), nil)
+		p.timer = 0
+	}
 }
 
 // repack rewrites a pack with only the bodies of the jobs that remain.

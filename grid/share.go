@@ -36,7 +36,7 @@ func (d *desk) wants(at moment) int {
 		return max(wants-d.flight.claimed, 0)
 	}
 	if at.until(d.outlook.nextDue) <= 0 {
-		wants += timersPerCommand
+		wants += timersPerCommand * pageSize
 	}
 	return wants
 }

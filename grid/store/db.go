@@ -20,10 +20,11 @@ import (
 
 // The first byte of every Badger key.
 const (
-	tagData    = 'd' // generation, then the partition's own key
-	tagHead    = 'h' // partition; the value is its generation and its head
-	tagJournal = 'j' // chunk number
-	tagNudge   = 'n' // see compact
+	tagData       = 'd' // generation, then the partition's own key
+	tagHead       = 'h' // partition; the value is its generation and its head
+	tagJournal    = 'j' // chunk number
+	tagNudge      = 'n' // see compact
+	tagReclaiming = 'r' // see reclaimingKey
 )
 
 const (
@@ -44,6 +45,8 @@ type DB struct {
 	version atomic.Uint64
 	// keepsVersions, which writing guards, is set during a reclaim.
 	keepsVersions bool
+	// reclaimCutShort is set from Open until Tidy has ended that reclaim.
+	reclaimCutShort bool
 	// loggedBytes and deletions count what was written since the last reclaim.
 	loggedBytes, deletions atomic.Int64
 
@@ -79,7 +82,12 @@ func Open(dir string, logger *slog.Logger) (*DB, error) {
 	}
 	db := &DB{badger: opened, live: map[generation]bool{}, hasGarbage: true}
 	db.version.Store(opened.MaxVersion())
-	if err := db.finishJournal(); err != nil {
+	reclaiming, err := db.get(reclaimingKey)
+	db.keepsVersions, db.reclaimCutShort = reclaiming != nil, reclaiming != nil
+	if err == nil {
+		err = db.finishJournal()
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("finish an interrupted write in %s: %w", dir, err), opened.Close())
 	}
 	return db, nil

@@ -18,6 +18,12 @@ const (
 // Tidy deletes abandoned spaces and gives dead values' room back to the disk. It
 // does the latter after much writing, or, if thorough, after any deletion.
 func (db *DB) Tidy(ctx context.Context, thorough bool) error {
+	if db.reclaimCutShort {
+		if err := db.endReclaim(true); err != nil {
+			return fmt.Errorf("end an interrupted reclaim: %w", err)
+		}
+		db.reclaimCutShort = false
+	}
 	db.mu.Lock()
 	hasGarbage := db.hasGarbage
 	db.hasGarbage = false
@@ -78,29 +84,46 @@ func (db *DB) reclaim(ctx context.Context) error {
 	db.deletions.Store(0)
 	db.loggedBytes.Store(0)
 	db.keepNewVersions(true)
-	defer db.keepNewVersions(false)
-	err := db.compact()
+	if err := errors.Join(db.commit([]write{{reclaimingKey, reclaimingKey}}), db.compact()); err != nil {
+		return err
+	}
+	var err error
 	rewritten := false
 	for err == nil && ctx.Err() == nil {
-		if err = db.badger.RunValueLogGC(staleShare); err == nil {
+		if err = db.badger.RunValueLogGC(staleShare); !errors.Is(err, badger.ErrNoRewrite) {
 			rewritten = true
 		}
 	}
 	if errors.Is(err, badger.ErrNoRewrite) {
 		err = nil
 	}
+	return errors.Join(err, db.endReclaim(rewritten))
+}
+
+// reclaimingKey is on disk during a reclaim, so that one cut short by a crash is ended at the next start.
+var reclaimingKey = []byte{tagReclaiming}
+
+func (db *DB) endReclaim(rewritten bool) error {
 	if rewritten {
-		err = errors.Join(err, db.compact())
+		if err := db.compact(); err != nil {
+			return err
+		}
 	}
-	return err
+	if err := db.commit([]write{{key: reclaimingKey}}); err != nil {
+		return err
+	}
+	db.keepNewVersions(false)
+	return nil
 }
 
 // keepNewVersions stops or resumes the discarding of what is committed from now on.
 func (db *DB) keepNewVersions(keep bool) {
 	db.writing.Lock()
 	defer db.writing.Unlock()
+	if !db.keepsVersions || !keep {
+		db.badger.SetDiscardTs(db.version.Load())
+	}
 	db.keepsVersions = keep
-	db.badger.SetDiscardTs(db.version.Load())
 }
 
 // compact brings all that was written into one level of the tree, which is also

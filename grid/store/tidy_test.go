@@ -84,3 +84,19 @@ func TestReclaimBesideWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestReclaimCutShortByACrashIsEndedAtTheNextStart(t *testing.T) {
+	dir := t.TempDir()
+	db, _ := open(t, dir)
+	check(t, db.commit([]write{{reclaimingKey, reclaimingKey}}))
+	check(t, db.Close())
+
+	db, _ = open(t, dir)
+	if !db.keepsVersions {
+		t.Fatal("deletions may be discarded before they have met what was written back")
+	}
+	check(t, db.Tidy(t.Context(), false))
+	if mark, err := db.get(reclaimingKey); db.keepsVersions || mark != nil || err != nil {
+		t.Fatalf("the reclaim has not ended (error %v)", err)
+	}
+}

@@ -83,7 +83,9 @@ func (db *DB) commit(writes []write) error {
 	for _, w := range writes {
 		var err error
 		if len(w.value) == 0 {
-			db.deletions.Add(1)
+			if w.key[0] == tagData {
+				db.deletions.Add(1)
+			}
 			err = txn.Delete(w.key)
 		} else {
 			err = txn.Set(w.key, w.value)
