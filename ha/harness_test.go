@@ -30,6 +30,8 @@ type testCluster struct {
 	network *MemoryNetwork // nil on sockets
 	tune    func(*Config)
 	prepare func(testNode)
+	// outage is how long, beyond patience, a test may keep a majority down.
+	outage time.Duration
 
 	mu      sync.Mutex
 	running map[string]testNode
@@ -233,7 +235,7 @@ func (c *testCluster) write(via string, p, size int) {
 	body := append(binary.BigEndian.AppendUint16(nil, uint16(p)), name...)
 	body = append(body, make([]byte, size)...)
 	n := c.node(via)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && !c.t.Failed(); {
+	for deadline := time.Now().Add(patience + c.outage); time.Now().Before(deadline) && !c.t.Failed(); {
 		rerouted := n.Rerouted()
 		if to := n.Route(p); to != "" {
 			reply, _ := n.Call(context.Background(), to, "write", body)

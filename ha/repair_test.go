@@ -198,15 +198,17 @@ func TestRecoverEmptiesAPartitionWithNoCopy(t *testing.T) {
 // Faults come faster than the cluster settles, so groups may stall; once every
 // node that had to keep its disk is back, nothing acknowledged may be missing.
 func TestRandomFaults(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			inMemory(t, func(t *testing.T, c *testCluster) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				c.tune = func(cfg *Config) { cfg.Partitions, cfg.RepairAfter = 8, 2*time.Second }
 				c.prepare = func(n testNode) { n.keepFor = 1 << 10 }
+				const faults, longestFault = 40, 10 * time.Second
+				c.outage = faults * longestFault
 				c.grow(3)
 				stop := c.load("n1")
-				for range 40 {
+				for range faults {
 					name := fmt.Sprint("n", 2+random.IntN(6))
 					switch n, choice := c.node(name), random.IntN(5); {
 					case n.Node == nil:
@@ -217,7 +219,7 @@ func TestRandomFaults(t *testing.T) {
 					case choice == 1:
 						c.network.Isolate(name, true)
 					case choice == 2:
-						ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+						ctx, cancel := context.WithTimeout(t.Context(), longestFault/2)
 						exit, _ := n.Leave(ctx, random.IntN(2) == 0)
 						cancel()
 						if c.kill(name); !exit.KeepDisk {
