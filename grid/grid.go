@@ -45,6 +45,7 @@ type Grid struct {
 	machine   *machine
 	scheduler *scheduler
 	dealer    dealer
+	readings  readings
 
 	// sender names this boot in its tickets.
 	sender  uint64
@@ -84,7 +85,8 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 		return nil, errors.Join(fmt.Errorf("load the partitions in %s: %w", config.Dir, err), db.Close())
 	}
 	node.Handle(callMethod, g.answer)
-	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases} {
+	node.Handle(gatherMethod, g.answerGathering)
+	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases, g.awaitReadings} {
 		g.background.Go(loop)
 	}
 	return g, nil

@@ -26,6 +26,8 @@ type Space struct {
 	bytes      int
 	// seals counts the calls of Seal.
 	seals uint64
+	// frozen is the disk as a space made by Freeze sees it.
+	frozen *iterator
 }
 
 // pendingWrite with no value is a deletion.
@@ -79,6 +81,9 @@ func (s *Space) Get(key string) ([]byte, error) {
 	if w, ok := s.pending.Get(pendingWrite{key: key}); ok {
 		return w.value, nil
 	}
+	if s.frozen != nil {
+		return s.getFrozen(s.diskKey(key))
+	}
 	return s.db.get(s.diskKey(key))
 }
 
@@ -95,18 +100,21 @@ func (s *Space) Put(key string, value []byte) {
 }
 
 // Scan visits, in order, the keys that have the prefix and are not below from,
-// until visit returns false. Visit must not write to the space.
+// until visit returns false. Visit must not write to the space, nor read a frozen one.
 func (s *Space) Scan(prefix, from string, withValues bool, visit func(key string, value []byte) bool) error {
 	from = max(from, prefix)
-	disk := s.db.iterate(s.diskKey(prefix))
-	defer disk.close()
+	disk, diskPrefix := s.frozen, s.diskKey(prefix)
+	if disk == nil {
+		disk = new(s.db.iterate(diskPrefix))
+		defer disk.close()
+	}
 	disk.Seek(s.diskKey(from))
 
 	var err error
 	more := true
 	// visitDisk visits the stored keys below limit, and passes over limit itself.
 	visitDisk := func(limit *string) {
-		for ; more && disk.Valid(); disk.Next() {
+		for ; more && disk.ValidForPrefix(diskPrefix); disk.Next() {
 			key := string(disk.Item().Key()[generationSize:])
 			if limit != nil && key >= *limit {
 				if key == *limit {

@@ -1,0 +1,19 @@
+package store
+
+// Freeze returns the space as it is now, for reading by one goroutine while the
+// original goes on changing. It copies nothing, and must be released.
+func (s *Space) Freeze() *Space {
+	// Only an open iterator keeps Badger from discarding the versions that it sees.
+	disk := s.db.iterate([]byte(s.generation))
+	return &Space{db: s.db, partition: s.partition, generation: s.generation, pending: s.pending.Clone(), frozen: &disk}
+}
+
+// Release ends the use of a frozen space.
+func (s *Space) Release() { s.frozen.close() }
+
+func (s *Space) getFrozen(key []byte) ([]byte, error) {
+	if s.frozen.Seek(key); !s.frozen.Valid() || string(s.frozen.Item().Key()) != string(key) {
+		return nil, nil
+	}
+	return valueOf(s.frozen.Item())
+}
