@@ -64,6 +64,9 @@ func (r *csvReader) Next(size int) (pipeline.Chunk, error) {
 	}}, nil
 }
 
+func (r *csvReader) Skip(offset int64) error { return r.skip(r, offset) }
+func (r *csvReader) StopAt(end Position)     { r.stopAt(end) }
+
 func (t *table) parse(b *record.Block, text []byte, lines int64) {
 	b.Header, b.DecimalMarks = true, t.marks
 	s := splitter{dialect: t.dialect, text: text, lines: lines, cells: make([][]byte, 0, t.schema.Len()+1)}

@@ -2,8 +2,6 @@ package formats
 
 import (
 	"bufio"
-	"bytes"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -16,7 +14,10 @@ import (
 // the file's, as it nearly always is, the rows go out as they are.
 //
 // encoding/csv would need each value as a string first, and knows no guard against formulas.
-type csvWriter struct{ delimiter byte }
+type csvWriter struct {
+	byName
+	delimiter byte
+}
 
 func (c csvWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refusal) {
 	var header columnSet
@@ -27,7 +28,7 @@ func (c csvWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refus
 			continue
 		}
 		if r.Schema.Len() == 0 {
-			refused = append(refused, pipeline.Refusal{Index: i, Message: "the record has no fields, and a CSV row needs one"})
+			refused = append(refused, pipeline.Refusal{Index: i, Message: errNoFields.Error()})
 		} else if places[r.Schema] = header.add(r.Schema.Names()); places[r.Schema] == nil {
 			refused = append(refused, pipeline.Refusal{Index: i, Message: errColumns.Error()})
 		}
@@ -110,11 +111,7 @@ func (c csvWriter) cut(block []byte) (columns []string, rows []byte) {
 
 func (c csvWriter) Widen(columns []string, block []byte) ([]string, error) {
 	own, _ := c.cut(block)
-	var all columnSet
-	if all.add(columns); all.add(own) == nil {
-		return nil, errColumns
-	}
-	return all.names, nil
+	return c.Merge(columns, own)
 }
 
 func (c csvWriter) Head(columns []string) []byte { return c.appendHeader(nil, columns) }
@@ -126,12 +123,18 @@ func (c csvWriter) Body(w io.Writer, columns []string, block []byte, _ bool) err
 		_, err := w.Write(rows)
 		return err
 	}
+	return c.refit(w, columns, own, rows)
+}
+
+// refit writes rows, which have the first of their own columns or all of them, under other columns.
+func (c csvWriter) refit(w io.Writer, columns, own []string, rows []byte) error {
 	var all columnSet
 	all.add(columns)
 	place, spread := all.add(own), make([]record.Value, len(columns))
 	out := bufio.NewWriterSize(w, 64<<10)
 	for s := (splitter{dialect: dialect{delimiter: c.delimiter}, text: rows}); s.next(); {
-		for i, cell := range s.cells {
+		clear(spread)
+		for i, cell := range s.cells[:min(len(s.cells), len(place))] {
 			spread[place[i]] = record.Text(unguard(record.View(cell)))
 		}
 		if _, err := out.Write(c.appendRow(out.AvailableBuffer(), spread)); err != nil {
@@ -141,31 +144,34 @@ func (c csvWriter) Body(w io.Writer, columns []string, block []byte, _ bool) err
 	return out.Flush()
 }
 
-// Refit pads each row to the columns. New columns only ever join at the end, and in what this
-// writer wrote every quote opens or closes a cell, or is one of a pair.
-func (c csvWriter) Refit(w io.Writer, columns []string, body io.Reader) error {
-	in, out := bufio.NewReaderSize(body, 64<<10), bufio.NewWriterSize(w, 64<<10)
-	padding := append(bytes.Repeat([]byte{c.delimiter}, len(columns)), '\n')
-	for quoted, cells := false, 1; ; {
-		text, err := in.ReadSlice('\n')
-		for _, char := range text {
-			if char == '"' {
-				quoted = !quoted
-			} else if char == c.delimiter && !quoted {
-				cells++
-			}
+func (c csvWriter) Join(w io.Writer, columns []string, bodies []Body) error {
+	_, err := w.Write(c.Head(columns))
+	for _, body := range bodies {
+		if err != nil {
+			break
 		}
-		if err == nil && !quoted {
-			out.Write(text[:len(text)-1]) //nolint:errcheck // a bufio.Writer repeats its error
-			text, cells = padding[min(cells, len(columns)):], 1
+		if !body.Widened && slices.Equal(body.Columns, columns) {
+			_, err = io.Copy(w, body)
+		} else {
+			err = c.refitBody(w, columns, body)
 		}
-		if _, err := out.Write(text); err != nil {
+	}
+	return err
+}
+
+func (c csvWriter) refitBody(w io.Writer, columns []string, body Body) error {
+	for text, size := (&window{source: body, size: MaxRecordBytes}), sampleBytes; ; {
+		if err := text.fill(size); err != nil || len(text.text) == 0 {
 			return err
 		}
-		if errors.Is(err, io.EOF) {
-			return out.Flush()
+		n, _, _ := dialect{delimiter: c.delimiter}.lastRow(text.text, text.ended)
+		if n == 0 && text.ended {
+			return io.ErrUnexpectedEOF
 		}
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		if n == 0 {
+			size *= 2
+		}
+		if err := c.refit(w, columns, body.Columns, text.take(n)); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@
 package formats
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,37 +30,103 @@ const (
 
 var (
 	errRecordSize = fmt.Errorf("a record is larger than the limit of %d MiB", MaxRecordBytes>>20)
+	errNoFields   = errors.New("the record has no fields, and a row needs one")
 	errColumns    = fmt.Errorf("there are more columns than the limit of %d", MaxColumns)
 )
 
-// Format is one way to lay records out in a file.
+// Format is one way to lay records out in a file, and to compress it.
 type Format struct {
 	Name       string
 	Extensions []string
-	Table      bool // it has a header and cells
-	// Open reads a file from a position that an earlier Reader of it gave, or from the zero one.
-	Open   func(in Input, options Options, at Position) (Reader, error)
+	// Keys are those of a source's keys about content that apply to it.
+	Keys []string
+	// Writer is nil for a format that is only read.
 	Writer Writer
+	// MaxRecords is the most that a file holds, or 0.
+	MaxRecords int64
+
+	open        func(Input, Options, Position) (Reader, error)
+	archive     bool // it compresses itself, and is read in any order
+	compression *compression
 }
 
-var all = []*Format{
-	{"csv", []string{".csv"}, true, csvOpener(','), csvWriter{','}},
-	{"tsv", []string{".tsv", ".tab"}, true, csvOpener('\t'), csvWriter{'\t'}},
-	{"json", []string{".json"}, false, openJSON, jsonWriter{array: true}},
-	{"jsonl", []string{".jsonl", ".ndjson"}, false, openJSONLines, jsonWriter{}},
+var (
+	csvKeys  = []string{"delimiter", "decimal", "skip_rows", "encoding"}
+	jsonKeys = []string{"records", "encoding"}
+)
+
+var all = []Format{
+	{Name: "csv", Extensions: []string{".csv"}, Keys: csvKeys, open: csvOpener(','), Writer: csvWriter{delimiter: ','}},
+	{Name: "tsv", Extensions: []string{".tsv", ".tab"}, Keys: csvKeys, open: csvOpener('\t'), Writer: csvWriter{delimiter: '\t'}},
+	{Name: "json", Extensions: []string{".json"}, Keys: jsonKeys, open: openJSON, Writer: jsonWriter{array: true}},
+	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: openJSONLines, Writer: jsonWriter{}},
+	{
+		Name: "xlsx", Extensions: []string{".xlsx", ".xlsm"}, Keys: []string{"sheet", "skip_rows", "decimal"},
+		open: openXLSX, Writer: stagedWriter{xlsxPacker{}}, MaxRecords: MaxSheetRecords, archive: true,
+	},
 }
 
-// Choose returns the format with that name or, if name is empty, the one that a file's extension stands for.
+// Choose returns the format with that name or, if name is empty, the one that a file's extension
+// stands for. Either may end in the extension of a compression, as csv.gz does.
 func Choose(name, file string) (*Format, error) {
-	extension := strings.ToLower(path.Ext(file))
+	name, named := cutCompression(name)
+	base, implied := cutCompression(strings.ToLower(file))
 	var names []string
 	for _, format := range all {
-		if name == format.Name || name == "" && slices.Contains(format.Extensions, extension) {
-			return format, nil
-		}
 		names = append(names, format.Name)
+		if name != format.Name && (name != "" || !slices.Contains(format.Extensions, path.Ext(base))) {
+			continue
+		}
+		if format.compression = cmp.Or(named, implied); !format.archive || format.compression == nil {
+			return &format, nil
+		}
+		if name == "" || named != nil {
+			return nil, fmt.Errorf("%s compresses itself, and is not read or written inside %s: unpack the file, or set `format: %[1]s` if it is not packed",
+				format.Name, format.compression.name)
+		}
+		format.compression = nil
+		return &format, nil
 	}
 	return nil, fmt.Errorf("the format of %s is not known: set `format` to one of %s", file, strings.Join(names, ", "))
+}
+
+func cutCompression(name string) (string, *compression) {
+	for _, c := range compressions {
+		if extension := path.Ext(name); slices.Contains(c.extensions, extension) {
+			return strings.TrimSuffix(name, extension), c
+		}
+	}
+	return name, nil
+}
+
+// Open reads a file from a position that an earlier Reader of it gave, or from the zero one.
+func (f *Format) Open(in Input, options Options, at Position) (Reader, error) {
+	if f.compression == nil {
+		return f.open(in, options, at)
+	}
+	packed := &watched{Input: in}
+	r, err := f.open(f.compression.unpack(packed), options, at)
+	if err != nil {
+		return nil, err
+	}
+	return unpackingReader{r, packed}, nil
+}
+
+// Plain reports whether a file is no more than its Writer's head, body and tail, in which a
+// Position's Offset can be found without reading what is before it.
+func (f *Format) Plain() bool { return !f.archive && f.compression == nil }
+
+// Join writes a whole file from bodies. columns are theirs, merged.
+func (f *Format) Join(w io.Writer, columns []string, bodies []Body) error {
+	if f.compression == nil {
+		return f.Writer.Join(w, columns, bodies)
+	}
+	packed, err := f.compression.writer(w)
+	if err != nil {
+		return err
+	}
+	err = f.Writer.Join(packed, columns, bodies)
+	return firstOf(err, packed.Close())
 }
 
 // Input is the bytes of one file.
@@ -76,6 +143,7 @@ type Options struct {
 	Decimal   byte
 	SkipRows  *int // lines above the header
 	Records   *Path
+	Sheet     string
 }
 
 // Position is a record boundary in a file.
@@ -92,20 +160,40 @@ type Reader interface {
 	Next(size int) (pipeline.Chunk, error)
 	// Position is where the last chunk ended.
 	Position() Position
+	// Progress is about how many of the file's bytes are behind that.
+	Progress() int64
+}
+
+// Divisible is a Reader whose file can be read in parts.
+type Divisible interface {
+	Reader
+	// Skip passes over records until Progress is at least offset. It returns io.EOF if none is left after that.
+	Skip(offset int64) error
+	// StopAt makes the file end at a position that Skip reached.
+	StopAt(Position)
 }
 
 // Writer lays records out in a file: a head, the blocks in order, and a tail.
 type Writer interface {
 	// Encode appends a block in a form that needs no knowledge of the other blocks.
 	Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refusal)
-	// Widen adds to columns those that an encoded block brings. A format without a header has none.
+	// Widen adds to columns those that an encoded block brings, and Merge those of another file.
+	// Columns are the writer's own notes: names, with types if the format has them, or none.
 	Widen(columns []string, block []byte) ([]string, error)
+	Merge(columns, more []string) ([]string, error)
 	Head(columns []string) []byte
 	// Body writes an encoded block under columns that have been widened for it.
 	Body(w io.Writer, columns []string, block []byte, first bool) error
-	// Refit copies what Body wrote under fewer columns.
-	Refit(w io.Writer, columns []string, body io.Reader) error
 	Tail() []byte
+	// Join writes a whole file from bodies. Format.Join adds the compression.
+	Join(w io.Writer, columns []string, bodies []Body) error
+}
+
+// Body is what calls of Writer.Body wrote.
+type Body struct {
+	io.Reader
+	Columns []string // as they were after the last call, or later
+	Widened bool     // there were fewer at the first
 }
 
 // Error is a fault in a file's content, which reading it again cannot cure.

@@ -64,6 +64,9 @@ func (r *linesReader) Next(size int) (pipeline.Chunk, error) {
 	}}, nil
 }
 
+func (r *linesReader) Skip(offset int64) error { return r.skip(r, offset) }
+func (r *linesReader) StopAt(end Position)     { r.stopAt(end) }
+
 // addJSON adds one record's text to a block, as a record or as malformed.
 func addJSON(b *record.Block, text []byte, row int64) {
 	before := len(b.Records)

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/gridnode/gridnode/pipeline"
@@ -45,7 +46,33 @@ func (j jsonWriter) Tail() []byte {
 
 func (jsonWriter) Widen([]string, []byte) ([]string, error) { return nil, nil }
 
-func (jsonWriter) Refit(w io.Writer, _ []string, body io.Reader) error {
-	_, err := io.Copy(w, body)
+func (jsonWriter) Merge(_, _ []string) ([]string, error) { return nil, nil }
+
+func (j jsonWriter) Join(w io.Writer, _ []string, bodies []Body) error {
+	readers := []io.Reader{bytes.NewReader(j.Head(nil))}
+	for i, body := range bodies {
+		readers = append(readers, &items{Reader: body, begun: !j.array, first: i == 0})
+	}
+	_, err := io.Copy(w, io.MultiReader(append(readers, bytes.NewReader(j.Tail()))...))
 	return err
+}
+
+// items gives a body the comma that it lacks if it was the first of another file.
+type items struct {
+	io.Reader
+	begun, first bool
+}
+
+func (r *items) Read(p []byte) (int, error) {
+	if !r.begun {
+		lead := []byte{0}
+		if _, err := io.ReadFull(r.Reader, lead); err != nil {
+			return 0, err
+		}
+		if lead[0] != ',' && !r.first {
+			lead = []byte{',', lead[0]}
+		}
+		r.Reader, r.begun = io.MultiReader(bytes.NewReader(lead), r.Reader), true
+	}
+	return r.Reader.Read(p)
 }

@@ -64,6 +64,8 @@ func openText(in Input, code encoding.Encoding, at Position) (*window, error) {
 
 func (w *window) Position() Position { return w.at }
 
+func (w *window) Progress() int64 { return w.at.Offset }
+
 // fill reads until the window holds n bytes or the file ends.
 func (w *window) fill(n int) error {
 	for len(w.text) < n && !w.ended {
@@ -87,6 +89,28 @@ func (w *window) take(n int) []byte {
 	w.at.Offset += int64(n)
 	w.at.Lines += countLines(text)
 	return text
+}
+
+// skip passes over the whole records of r, whose window this is, up to an offset.
+func (w *window) skip(r Reader, offset int64) error {
+	for w.at.Offset < offset {
+		if _, err := r.Next(int(min(offset-w.at.Offset, sampleBytes))); err != nil {
+			return err
+		}
+	}
+	if err := w.fill(1); err != nil || len(w.text) > 0 {
+		return err
+	}
+	return io.EOF
+}
+
+func (w *window) stopAt(end Position) {
+	left := max(end.Offset-w.at.Offset, 0)
+	if held := int64(len(w.text)); held < left {
+		w.source = io.LimitReader(w.source, left-held)
+	} else {
+		w.text, w.ended = w.text[:left], true
+	}
 }
 
 // lineAt is the number of the line that holds text[i].

@@ -18,9 +18,12 @@ func file(name string, b *record.Block) string {
 	format, _ := formats.Choose(name, "")
 	block, _ := format.Writer.Encode(nil, b)
 	columns, _ := format.Writer.Widen(nil, block)
-	out := bytes.NewBuffer(format.Writer.Head(columns))
-	_ = format.Writer.Body(out, columns, block, true) // a buffer takes all
-	return out.String() + string(format.Writer.Tail())
+	var body, out bytes.Buffer
+	_ = format.Writer.Body(&body, columns, block, true) // a buffer takes all
+	if err := format.Join(&out, columns, []formats.Body{{Reader: &body, Columns: columns}}); err != nil {
+		panic(err)
+	}
+	return out.String()
 }
 
 func TestFormulasStayText(t *testing.T) {

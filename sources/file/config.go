@@ -7,6 +7,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -58,7 +59,7 @@ func build(c *config, at pipeline.At) (pipeline.Source, error) {
 	check("encoding", s.setEncoding(c.Encoding))
 	if format, err := formats.Choose(c.Format, c.Path.String()); err == nil {
 		for _, key := range []string{"records", "delimiter", "decimal", "skip_rows"} {
-			if at.Has(key) && format.Table == (key == "records") {
+			if at.Has(key) && !slices.Contains(format.Keys, key) {
 				check(key, fmt.Errorf("%s does not apply to the format %s", key, format.Name))
 			}
 		}

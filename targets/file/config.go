@@ -29,5 +29,5 @@ func build(c *config, at pipeline.At) (pipeline.Target, error) {
 	if err != nil {
 		return nil, at.Key("path").Errorf("%v", err)
 	}
-	return &target{Writer: format.Writer, path: c.Path, place: at.Errorf("").Error()}, nil
+	return &target{Writer: format.Writer, format: format, path: c.Path, place: at.Errorf("").Error()}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"path"
 
 	"github.com/gridnode/gridnode/connect/files"
+	"github.com/gridnode/gridnode/formats"
 )
 
 func (o *output) seal(ctx context.Context) (err error) {
@@ -28,34 +29,23 @@ func (o *output) assemble(ctx context.Context) (err error) {
 		_, err := w.Write(o.Tail())
 		return err
 	}
-	if own := o.ownPart(); own != nil && len(o.Parts) == 1 && own.Columns == len(o.Columns) {
+	if own := o.ownPart(); own != nil && o.format.Plain() && len(o.Parts) == 1 && own.Columns == len(o.Columns) {
 		o.Sealed = partOf(o.term)
 		_, err = o.store.Write(ctx, o.hidden(o.Sealed), own.Length, tail)
 		return explainLoss(err)
 	}
 	o.Sealed = joinedOf(o.term)
-	_, err = o.create(ctx, o.Sealed, o.Head(o.Columns), func(w io.Writer) error {
-		for _, p := range o.Parts {
-			if err := o.copyPart(ctx, w, p); err != nil {
-				return explainLoss(err)
-			}
+	var bodies []formats.Body
+	for _, p := range o.Parts {
+		file, err := o.store.Open(ctx, o.hidden(partOf(p.Term)))
+		if err != nil {
+			return explainLoss(err)
 		}
-		return tail(w)
-	})
-	return err
-}
-
-func (o *output) copyPart(ctx context.Context, w io.Writer, p part) error {
-	file, err := o.store.Open(ctx, o.hidden(partOf(p.Term)))
-	if err != nil {
-		return err
+		defer file.Close()
+		body := &exactReader{ctx: ctx, reader: io.NewSectionReader(file, p.Head, p.Length-p.Head), left: p.Length - p.Head}
+		bodies = append(bodies, formats.Body{Reader: body, Columns: o.Columns, Widened: p.Columns < len(o.Columns)})
 	}
-	defer file.Close()
-	body := &exactReader{ctx: ctx, reader: io.NewSectionReader(file, p.Head, p.Length-p.Head), left: p.Length - p.Head}
-	if p.Columns < len(o.Columns) {
-		return o.Refit(w, o.Columns, body)
-	}
-	_, err = io.Copy(w, body)
+	_, err = o.create(ctx, o.Sealed, nil, func(w io.Writer) error { return explainLoss(o.format.Join(w, o.Columns, bodies)) })
 	return err
 }
 

@@ -21,8 +21,9 @@ import (
 // sealed file, and never after that is committed. Publishing renames it, which can happen once.
 type target struct {
 	formats.Writer
-	path  pipeline.Template
-	place string // tells this target from the others of its pipeline
+	format *formats.Format
+	path   pipeline.Template
+	place  string // tells this target from the others of its pipeline
 }
 
 type state struct {
@@ -49,6 +50,7 @@ func joinedOf(term uint64) string { return fmt.Sprint(term, ".joined") }
 type output struct {
 	formats.Writer
 	state
+	format *formats.Format
 	store  files.Store
 	term   uint64
 	name   string // of the destination
@@ -94,7 +96,7 @@ func (t *target) with(env pipeline.Env, s pipeline.State, step func(*output) err
 	}
 	// Feed ids are unique only within a cluster, and two clusters can share a folder.
 	feed := xxhash.Sum64String(fmt.Sprintf("%s %d %s %q", env.FeedID, env.Started.UnixNano(), t.place, name))
-	o := &output{Writer: t.Writer, term: env.Term, name: name, prefix: fmt.Sprintf(".gridnode-%016x.", feed)}
+	o := &output{Writer: t.Writer, format: t.format, term: env.Term, name: name, prefix: fmt.Sprintf(".gridnode-%016x.", feed)}
 	if len(s) > 0 {
 		if err := json.Unmarshal(s, &o.state); err != nil {
 			return nil, pipeline.Permanentf("read the state of %s: %w", name, err)
