@@ -82,6 +82,9 @@ func (n *Node) sendSnapshot(ctx context.Context, partition int, to seat) (uint64
 	defer n.shipping.Release(1)
 	at, body, err := n.machine.Snapshot(partition)
 	if err != nil {
+		if ctx.Err() == nil {
+			n.logger.Warn("could not read a partition to copy it; will try again", "partition", partition, "error", err)
+		}
 		return 0, err
 	}
 	defer body.Close()
