@@ -34,6 +34,7 @@ stops it at once.`,
 			if err := node.Start(); err != nil {
 				return err
 			}
+			go returnSpareMemory(node.Done())
 			select {
 			case <-cmd.Context().Done():
 			case <-node.Done():

@@ -33,7 +33,8 @@ const (
 	valueThreshold = 3 << 10
 	// valueLogFileSize is also the largest value, and the unit of reclaimed space.
 	valueLogFileSize = 64 << 20
-	memTableSize     = 16 << 20
+	// memTableSize is small because Badger's buffers for a flush are several times as large.
+	memTableSize = 8 << 20
 )
 
 // DB is the database of one node.
