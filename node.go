@@ -124,7 +124,7 @@ func (n *Node) openStores() (err error) {
 
 func (n *Node) pipelineEnv() (pipeline.Env, error) {
 	root, err := filepath.Abs(n.settings.FilesRoot)
-	return pipeline.Env{Secret: secrets(n.settings.SecretsDir), FilesRoot: root, Confined: !n.oneOff}, err
+	return pipeline.Env{Lookup: lookups(nil), Secret: secrets(n.settings.SecretsDir), FilesRoot: root, Confined: !n.oneOff}, err
 }
 
 // release closes whatever was opened, in the order that the parts require.

@@ -41,7 +41,7 @@ func SamplePipeline(ctx context.Context, definition *pipeline.Definition, r Samp
 	}
 	env := pipeline.Env{
 		Pipeline: definition.Name, FeedID: "sample", Started: time.Now(), Fields: definition.Fields,
-		Secret: secrets(r.SecretsDir), FilesRoot: r.FilesRoot,
+		Secret: secrets(r.SecretsDir), FilesRoot: r.FilesRoot, Lookup: lookups(nil),
 		Permit: func(context.Context) error { return nil }, Logger: slog.New(slog.DiscardHandler),
 	}
 	if env.Params, err = definition.BindParams(given); err != nil {

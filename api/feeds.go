@@ -50,10 +50,11 @@ type Feed struct {
 	EndedAt       *time.Time   `json:"ended_at"`
 }
 
-// RecordCounts accounts for every record: read = filtered + rejected +
-// pending + delivered.
+// RecordCounts accounts for every record: read + added = filtered +
+// rejected + pending + delivered.
 type RecordCounts struct {
 	Read      int64 `json:"read"`
+	Added     int64 `json:"added,omitzero" doc:"What explode made, beyond one record for each that was read."`
 	Filtered  int64 `json:"filtered"`
 	Rejected  int64 `json:"rejected"`
 	Pending   int64 `json:"pending"`

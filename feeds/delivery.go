@@ -53,7 +53,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	change := grid.Change{Ops: append(deletes, grid.Add(undeliveredKey, d.targets[d.index].Bytes-t.Bytes))}
 	if len(refused) > 0 {
 		for i := range refused {
-			refused[i].Target = d.index + 1
+			refused[i].Target, refused[i].Shaped = d.index+1, d.def.Reshapes(d.index+1)
 		}
 		pack, err := packViolations(refused, &t.Refused)
 		if err != nil {

@@ -80,7 +80,7 @@ func (f *feed) counts() api.RecordCounts {
 	}
 	through = max(through, refused)
 	return api.RecordCounts{
-		Read: c.Read, Filtered: c.Filtered,
+		Read: c.Read, Added: c.Added, Filtered: c.Filtered,
 		Rejected: c.Rejected + refused, Pending: c.Accepted - through, Delivered: through - refused,
 	}
 }
@@ -89,7 +89,7 @@ func (f *feed) describeTarget(i int, state grid.State) api.FeedTarget {
 	given, t, job := f.cascade.Outputs[i], f.targets[i], f.distributions[i]
 	refused := t.Refused.total() - t.Ahead
 	out := api.FeedTarget{Kind: f.spec.Targets[i], Location: f.spec.Locations[i], Records: api.RecordCounts{
-		Read: given.Filtered + given.Rejected + given.Records, Filtered: given.Filtered,
+		Read: given.Filtered + given.Rejected + given.Records - given.Added, Added: given.Added, Filtered: given.Filtered,
 		Rejected: given.Rejected + refused, Pending: given.Records - t.Records, Delivered: t.Records - refused,
 	}}
 	switch {

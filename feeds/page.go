@@ -48,12 +48,14 @@ func (w *pageWriter) add(ctx context.Context, r *pipeline.Result) error {
 	id, next := w.feed.id, &w.next
 	next.Blocks++
 	next.Read += int64(r.Read)
+	next.Added += int64(r.Added)
 	next.Filtered += int64(r.Filtered)
 	next.Rejected += int64(r.Rejected)
 	next.Accepted += int64(r.Kept)
 
 	for i, out := range r.Outputs {
 		total := &next.Outputs[i]
+		total.Added += int64(out.Added)
 		total.Filtered += int64(out.Filtered)
 		total.Rejected += int64(out.Rejected)
 		block := storedBlock(out.Data)

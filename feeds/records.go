@@ -74,6 +74,7 @@ type cascadeRecord struct {
 	Blocks uint64 `json:"blocks,omitzero"`
 	Staged uint64 `json:"staged,omitzero"`
 
+	Added    int64      `json:"added,omitzero"`
 	Read     int64      `json:"read,omitzero"`
 	Filtered int64      `json:"filtered,omitzero"`
 	Rejected int64      `json:"rejected,omitzero"`
@@ -99,6 +100,7 @@ type cascadeRecord struct {
 
 // output is what the cascade has committed for one target.
 type output struct {
+	Added    int64  `json:"added,omitzero"`
 	Filtered int64  `json:"filtered,omitzero"`
 	Rejected int64  `json:"rejected,omitzero"`
 	Records  int64  `json:"records,omitzero"`

@@ -139,7 +139,7 @@ func (f *feed) violationLimit() error {
 	if limit := f.def.Limits.MaxViolations; limit >= 0 && fresh > limit {
 		return fmt.Errorf("%d records were rejected, more than the %d that max_violations allows%s", fresh, limit, f.commonestRule())
 	}
-	if f.cascade.Exhausted && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read {
+	if f.cascade.Exhausted && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read+counts.Added {
 		return fmt.Errorf("all %d records were rejected%s", counts.Rejected, f.commonestRule())
 	}
 	return nil

@@ -13,6 +13,7 @@ const maxProblems = 50
 // parsing is the state of one Parse.
 type parsing struct {
 	file     string
+	registry *Registry
 	params   []string
 	problems Problems
 	faults   int // counts those past maxProblems too

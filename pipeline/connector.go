@@ -53,6 +53,8 @@ type Chunk struct {
 	// Release, if set, is called exactly once for every chunk given to emit, when
 	// its input is no longer needed.
 	Release func()
+	// Routes, set only by a replay, has an element for each record that Parse adds.
+	Routes []Route
 
 	// Page and Mark are for the gate's caller, not for sources. Page becomes the
 	// block's page number. Mark comes back in the chunk's Result; a chunk with no

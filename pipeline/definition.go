@@ -80,7 +80,7 @@ func Parse(file string, text []byte, registry *Registry) (*Definition, error) {
 	if problem != nil {
 		return nil, Problems{problem}
 	}
-	p := &parsing{file: file}
+	p := &parsing{file: file, registry: registry}
 	d := decodeDefinition(At{parsing: p, node: root, name: "the pipeline"}, registry)
 	if len(p.problems) == 0 {
 		return d, nil

@@ -28,6 +28,11 @@ type Env struct {
 	// Whole is the id of the split feed that this one is a part of, if it is.
 	Whole string
 
+	// Replay says that the feed carries only violations of another, to be added to what that wrote.
+	Replay bool
+
+	// Lookup opens the file or table of a lookup step.
+	Lookup OpenLookup
 	// Secret returns the value of ${secrets.name}, or an error if it is not set.
 	Secret func(name string) (string, error)
 	// FilesRoot is where relative paths start. With Confined, no path may leave it.

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -23,6 +22,7 @@ type Gate struct {
 	definition *Definition
 	pool       *Pool
 	env        Env
+	finders    []Finder // per lookup
 
 	mu   sync.Mutex
 	idle []*transformer
@@ -56,6 +56,9 @@ type passage struct {
 // that order, so results from before a failure of produce are still consumed.
 // Nothing of it is left running.
 func (g *Gate) Run(ctx context.Context, produce func(ctx context.Context, emit func(Chunk) error) error, consume func(*Result) error) error {
+	if err := guard(func() error { return g.openLookups(ctx) }); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	size := g.definition.Concurrency
@@ -144,7 +147,7 @@ func (p *passage) work(ctx context.Context) {
 		if t.err = context.Cause(ctx); t.err == nil {
 			w := <-p.pool.workspaces
 			t.err = guard(func() (err error) {
-				t.result, err = p.process(w, &t.chunk)
+				t.result, err = p.process(ctx, w, &t.chunk)
 				return err
 			})
 			if t.chunk.Bytes > keptWorkspaceBytes {
@@ -174,12 +177,12 @@ func guard(fn func() error) (err error) {
 	return fn()
 }
 
-func (g *Gate) process(w *workspace, c *Chunk) (*Result, error) {
+func (g *Gate) process(ctx context.Context, w *workspace, c *Chunk) (*Result, error) {
 	w.in.Reset()
 	if err := c.Parse(&w.in); err != nil {
 		return nil, err
 	}
-	if c.Page != 0 {
+	if c.Page != 0 && c.Routes == nil { // a replayed record keeps its first position
 		w.in.Page = c.Page
 	}
 	t := g.takeTransformer(len(w.in.Records) > 0)
@@ -190,27 +193,11 @@ func (g *Gate) process(w *workspace, c *Chunk) (*Result, error) {
 			return nil, err
 		}
 	}
-	if err := t.transform(w, result); err != nil {
+	if err := t.transform(ctx, w, c.Routes, g.finders, result); err != nil {
 		return nil, err
 	}
-	for i, target := range g.definition.Targets {
-		if len(w.out[i].Records) == 0 {
-			continue
-		}
-		var refusals []Refusal
-		w.encoded, refusals = target.Target.Encode(w.encoded[:0], &w.out[i])
-		for _, refusal := range refusals {
-			index := w.origins[i][refusal.Index]
-			w.fates[index] = rejected
-			result.reject(&w.in, &w.in.Records[index], i+1, &fault{RuleTarget, refusal.Field, refusal.Message})
-		}
-		switch output := &result.Outputs[i]; {
-		case len(refusals) == len(w.out[i].Records):
-		case g.Pack != nil:
-			output.Records, output.Data = len(w.out[i].Records)-len(refusals), g.Pack(w.encoded)
-		default:
-			output.Records, output.Data = len(w.out[i].Records)-len(refusals), bytes.Clone(w.encoded)
-		}
+	for i := range g.definition.Targets {
+		g.encode(w, i, c.Routes, result)
 	}
 	result.tally(w)
 	result.Sifted.count(result)

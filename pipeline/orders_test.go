@@ -49,7 +49,7 @@ func TestValidRecordsAllocateNothing(t *testing.T) {
 	for name, chunk := range orders(t, ordersPerChunk+1) {
 		gate, w := define(t, ordersDefinition).NewGate(nil, Env{}), new(workspace)
 		perChunk := testing.AllocsPerRun(10, func() {
-			if r, err := gate.process(w, &chunk); err != nil || r.Kept != ordersPerChunk {
+			if r, err := gate.process(t.Context(), w, &chunk); err != nil || r.Kept != ordersPerChunk {
 				t.Fatalf("got %+v, %v", r, err)
 			}
 		})

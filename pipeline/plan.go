@@ -132,7 +132,11 @@ func (l layout) after(steps []step, typos map[int]string) layout {
 		return slices.IndexFunc(columns, func(c column) bool { return c.name == name })
 	}
 	for _, s := range steps {
-		for i, c := range s.columns {
+		named := s.columns
+		if s.action == explode {
+			named = []column{s.explosion.list}
+		}
+		for i, c := range named {
 			if meant, ok := typos[c.source]; ok {
 				if s.action == rename {
 					c.name = s.from[i]
@@ -142,12 +146,21 @@ func (l layout) after(steps []step, typos map[int]string) layout {
 			}
 		}
 		switch s.action {
-		case set:
-			if i := find(l.columns, s.columns[0].name); i >= 0 {
+		case set, lookup:
+			for _, c := range s.columns {
+				if i := find(l.columns, c.name); i >= 0 {
+					l.columns[i] = c
+				} else {
+					l.columns = append(l.columns, c)
+				}
+			}
+		case explode:
+			if i := find(l.columns, s.explosion.list.name); i >= 0 {
 				l.columns[i] = s.columns[0]
 			} else {
 				l.columns = append(l.columns, s.columns[0])
 			}
+			l.findClash()
 		case rename:
 			for i, c := range l.columns {
 				if j := slices.Index(s.from, c.name); j >= 0 {

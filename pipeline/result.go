@@ -10,10 +10,11 @@ import (
 
 // Result is what became of one chunk. Each record read is counted once: as
 // rejected if the pipeline or any target rejects it, else as kept if any target
-// gets it, else as filtered.
+// gets it, else as filtered. So is each that a shared explode has Added.
 type Result struct {
 	Mark                           any
 	Read, Filtered, Rejected, Kept int
+	Added                          int
 	Outputs                        []Output // one per target; none if the chunk was only a mark
 	Violations                     []Violation
 	Sifted                         Sifted // zero unless the gate has a Window
@@ -23,31 +24,32 @@ type Result struct {
 type Output struct {
 	Data                        []byte // nil if Records is 0
 	Records, Filtered, Rejected int
+	Added                       int // by its own explode steps
 }
 
-func (r *Result) reject(b *record.Block, original *record.Record, target int, why *fault) {
-	if target > 0 {
-		r.Outputs[target-1].Rejected++
-	}
+func (r *Result) violate(b *record.Block, original *record.Record, route Route, why *fault) {
 	r.Violations = append(r.Violations, Violation{
-		Rule: why.rule, Field: why.field, Message: why.message, Target: target,
+		Rule: why.rule, Field: why.field, Message: why.message, Target: route.Target, Shaped: route.Shaped,
 		Position: Position{File: b.File, Page: b.Page, Row: original.Row}, Record: original.AppendJSON(nil),
 	})
 }
 
 // tally counts the records of a finished block, and puts its violations in source order.
 func (r *Result) tally(w *workspace) {
-	var counts [rejected + 1]int
+	r.Read, r.Rejected = len(w.fates)+len(w.in.Malformed), len(w.in.Malformed)
 	for _, f := range w.fates {
-		counts[f]++
+		if f.rejected {
+			r.Rejected++
+		} else {
+			r.Kept, r.Filtered = r.Kept+f.kept, r.Filtered+f.filtered
+		}
 	}
+	r.Added = r.Filtered + r.Kept + r.Rejected - r.Read
 	for _, m := range w.in.Malformed {
 		r.Violations = append(r.Violations, Violation{
 			Rule: RuleMalformed, Message: strings.Clone(m.Message),
 			Position: Position{File: w.in.File, Page: w.in.Page, Row: m.Row}, Record: slices.Clone(m.Original),
 		})
 	}
-	r.Filtered, r.Kept, r.Rejected = counts[filtered], counts[kept], counts[rejected]+len(w.in.Malformed)
-	r.Read = r.Filtered + r.Kept + r.Rejected
 	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return cmp.Compare(a.Position.Row, b.Position.Row) })
 }

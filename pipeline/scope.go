@@ -17,6 +17,7 @@ type program struct {
 	slots   int
 	context map[expr.Name]int // the slots of params and meta
 	watched []string          // the paths of nested members that expressions read
+	lookups []*lookupPlan
 	shared  []step
 	targets [][]step
 }
@@ -37,11 +38,12 @@ func (p *program) newSlot() int {
 
 // scope is what is known of a record's fields at one point in the steps.
 type scope struct {
-	program *program
-	names   map[string]expr.Variable
-	gone    map[string]string // why a name no longer exists
-	closed  bool              // after a select, names holds every field
-	sources map[string]int    // the slots of undeclared inputs, shared by all forks
+	program  *program
+	names    map[string]expr.Variable
+	gone     map[string]string // why a name no longer exists
+	closed   bool              // after a select, names holds every field
+	sources  map[string]int    // the slots of undeclared inputs, shared by all forks
+	exploded []int             // the slots of lists that steps may still read, but that do not go out
 }
 
 var metaNames = []string{"file", "row", "page"}

@@ -86,7 +86,7 @@ func (w *Window) sift(inc *Incremental, b *record.Block, result *Result) error {
 		}
 		if s.Fresh++; len(unreadable) > 0 && unreadable[i] != nil {
 			s.rejected++
-			result.reject(b, &r, 0, &fault{RuleType, inc.Field, fmt.Sprintf("%s: %v", inc.Field, unreadable[i])})
+			result.violate(b, &r, Route{}, &fault{RuleType, inc.Field, fmt.Sprintf("%s: %v", inc.Field, unreadable[i])})
 			continue
 		}
 		b.Records = append(b.Records, r)

@@ -15,21 +15,25 @@ const (
 	validate action = iota
 	filter
 	set
+	explode
+	lookup
 	rename
 	keepOnly
 	drop
 )
 
-var actionNames = [...]string{"validate", RuleFilter, RuleSet, RuleRename, "select", "drop"}
+var actionNames = [...]string{"validate", RuleFilter, RuleSet, RuleExplode, RuleLookup, RuleRename, "select", "drop"}
 
-// step is one compiled action. The first three run for each record; the others
+// step is one compiled action. The first five run for each record; the others
 // only change which columns come out, and cost nothing per record.
 type step struct {
-	action  action
-	program *expr.Program
-	rule    ruleKeys // validate
-	columns []column // the field set; those selected or dropped; the new names of a rename
-	from    []string // rename
+	action    action
+	program   *expr.Program
+	rule      ruleKeys // validate
+	columns   []column // the fields set; those selected or dropped; the new names of a rename
+	from      []string // rename
+	explosion explosion
+	lookup    *lookupPlan
 }
 
 // column is a field that goes out, and where its value is: in a slot or, if
@@ -50,6 +54,8 @@ var stepCompilers = map[string]func(*scope, At) []step{
 	"validate": (*scope).validate,
 	"filter":   func(s *scope, at At) []step { return []step{{action: filter, program: s.compile(at, expr.Filter)}} },
 	"set":      (*scope).set,
+	"explode":  (*scope).explode,
+	"lookup":   (*scope).lookup,
 	"rename":   (*scope).rename,
 	"select":   (*scope).keepOnly,
 	"drop":     (*scope).drop,
@@ -121,6 +127,9 @@ func (s *scope) rename(at At) []step {
 		_, taken := moved[entry.Value]
 		if _, exists := s.names[entry.Value]; taken || exists && !at.Has(entry.Value) {
 			at.Key(entry.Key).failf("there is already a field %q; drop it first", entry.Value)
+		}
+		if slices.Contains(s.exploded, v.Slot) {
+			at.Key(entry.Key).failf("%q has been exploded, and is no longer in the record; to keep the list, use set", entry.Key)
 		}
 		s.use(v.Slot, true)
 		moved[entry.Value] = v

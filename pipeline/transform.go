@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -15,9 +16,11 @@ const maxPlans = 1024
 // transformer takes the blocks of one feed through its program, one at a time.
 type transformer struct {
 	*program
-	frame expr.Frame
-	plans map[*record.Schema]*plan
-	bound []bool // per input: some record had it
+	frame   expr.Frame
+	plans   map[*record.Schema]*plan
+	bound   []bool // per input: some record had it
+	trip    trip
+	answers []answers // per lookup
 	// The slots of meta, or -1.
 	fileSlot, rowSlot, pageSlot int
 }
@@ -31,21 +34,13 @@ type workspace struct {
 	encoded []byte
 }
 
-// fate is ordered: over several targets, the greatest counts.
-type fate uint8
-
-const (
-	filtered fate = iota
-	kept
-	rejected
-)
-
 // fault is a violation without its record.
 type fault struct{ rule, field, message string }
 
 func newTransformer(p *program, env *Env) *transformer {
 	t := &transformer{program: p, plans: map[*record.Schema]*plan{}, bound: make([]bool, len(p.inputs))}
 	t.frame = expr.Frame{Slots: make([]record.Value, p.slots), Found: make([]bool, len(p.watched)), Now: env.Started}
+	t.trip.targets, t.answers = make([]leg, len(p.targets)), make([]answers, len(p.lookups))
 	meta := func(name string) int {
 		if slot, ok := p.context[expr.Name{Space: "meta", Name: name}]; ok {
 			return slot
@@ -81,13 +76,34 @@ func (t *transformer) planFor(b *record.Block, schema *record.Schema) (*plan, er
 	return pl, nil
 }
 
-// transform fills w.out and w.fates from w.in.
-func (t *transformer) transform(w *workspace, result *Result) error {
+// transform fills w.out and w.fates from w.in, again each time that lookups have had to ask for keys.
+func (t *transformer) transform(ctx context.Context, w *workspace, routes []Route, finders []Finder, result *Result) error {
+	defer t.forget()
+	for earlier := len(result.Violations); ; result.Violations = result.Violations[:earlier] {
+		clear(result.Outputs)
+		if err := t.pass(w, routes, result); err != nil {
+			return err
+		}
+		if asked, err := t.ask(ctx, finders); !asked {
+			return err
+		}
+	}
+}
+
+func (t *transformer) pass(w *workspace, routes []Route, result *Result) error {
 	t.startBlock(w)
 	var schema *record.Schema
 	var pl *plan
 	for i := range w.in.Records {
-		r := &w.in.Records[i]
+		r, route := &w.in.Records[i], Route{}
+		if routes != nil {
+			route = routes[i]
+		}
+		if route.Shaped {
+			copy(w.add(route.Target-1, i, r.Schema), r.Values)
+			w.fates = append(w.fates, fate{kept: 1})
+			continue
+		}
 		if r.Schema != schema {
 			var err error
 			if pl, err = t.planFor(&w.in, r.Schema); err != nil {
@@ -95,16 +111,7 @@ func (t *transformer) transform(w *workspace, result *Result) error {
 			}
 			schema = r.Schema
 		}
-		outcome, why := rejected, t.load(pl, r, w.in.DecimalMarks)
-		if why == nil {
-			outcome, why = t.run(t.shared)
-		}
-		if why != nil {
-			result.reject(&w.in, r, 0, why)
-		} else if outcome == kept {
-			outcome = t.distribute(w, pl, i, result)
-		}
-		w.fates = append(w.fates, outcome)
+		w.fates = append(w.fates, t.travel(w, pl, i, route, result))
 	}
 	return nil
 }
@@ -167,29 +174,28 @@ func (t *transformer) load(pl *plan, r *record.Record, marks []byte) *fault {
 	return nil
 }
 
-func (t *transformer) run(steps []step) (fate, *fault) {
-	for i := range steps {
-		switch s := &steps[i]; s.action {
-		case set:
-			v, err := s.program.Eval(&t.frame)
-			if err != nil {
-				return rejected, &fault{RuleSet, s.columns[0].name, fmt.Sprintf("%s: %v", s.program.Source, err)}
-			}
-			if v.IsNull() {
-				v = record.Null()
-			}
-			t.frame.Slots[s.columns[0].source] = v
-		case validate, filter:
-			switch v, err := s.program.Test(&t.frame); {
-			case err == nil && v.Bool():
-			case err == nil && !v.IsNull() && s.action == filter:
-				return filtered, nil
-			default:
-				return rejected, t.explain(s, v, err)
-			}
-		}
+func (t *transformer) set(s *step) *fault {
+	v, err := s.program.Eval(&t.frame)
+	if err != nil {
+		return &fault{RuleSet, s.columns[0].name, fmt.Sprintf("%s: %v", s.program.Source, err)}
 	}
-	return kept, nil
+	if v.Kind() == record.KindAbsent {
+		v = record.Null()
+	}
+	t.frame.Slots[s.columns[0].source] = v
+	return nil
+}
+
+// test runs a rule or a filter.
+func (t *transformer) test(s *step) (goesOn bool, why *fault) {
+	switch v, err := s.program.Test(&t.frame); {
+	case err == nil && v.Bool():
+		return true, nil
+	case err == nil && !v.IsNull() && s.action == filter:
+		return false, nil
+	default:
+		return false, t.explain(s, v, err)
+	}
 }
 
 // explain says why a condition was not true, with the values that it read.
@@ -218,33 +224,4 @@ func (t *transformer) explain(s *step, outcome record.Value, err error) *fault {
 		message = fmt.Sprintf("%s: %v", s.program.Source, err)
 	}
 	return &fault{cmp.Or(s.rule.Name, RuleFilter), cmp.Or(s.rule.Field, field), message}
-}
-
-// distribute runs each target's steps on a record, and adds it to the blocks of those that keep it.
-func (t *transformer) distribute(w *workspace, pl *plan, index int, result *Result) fate {
-	r, overall := &w.in.Records[index], filtered
-	for target, steps := range t.targets {
-		l := &pl.targets[target]
-		outcome, why := t.run(steps)
-		if outcome == kept && l.fault != nil {
-			outcome, why = rejected, l.fault
-		}
-		switch overall = max(overall, outcome); outcome {
-		case rejected:
-			result.reject(&w.in, r, target+1, why)
-		case filtered:
-			result.Outputs[target].Filtered++
-		case kept:
-			values := w.out[target].Add(l.schema, r.Row)
-			for i, c := range l.columns {
-				if c.source >= 0 {
-					values[i] = t.frame.Slots[c.source]
-				} else {
-					values[i] = r.Values[^c.source]
-				}
-			}
-			w.origins[target] = append(w.origins[target], index)
-		}
-	}
-	return overall
 }

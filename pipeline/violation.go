@@ -14,6 +14,8 @@ const (
 	RuleFilter    = "filter" // the step's expression could not be evaluated
 	RuleSet       = "set"
 	RuleRename    = "rename"
+	RuleExplode   = "explode"
+	RuleLookup    = "lookup"
 	RuleTarget    = "target" // a target refused it
 )
 
@@ -25,7 +27,9 @@ type Violation struct {
 	Position Position `json:"position"`
 	// Target counts from 1. It is 0 if the record reached no target.
 	Target int `json:"target,omitempty"`
-	// Record is the record as it was read, before the schema and any step.
+	// Shaped says that Record is what the target was given, after the steps.
+	Shaped bool `json:"shaped,omitempty"`
+	// Record is otherwise the record as it was read, before the schema and any step.
 	Record json.RawMessage `json:"record"`
 }
 

@@ -26,12 +26,15 @@ func (a *app) summarize(ctx context.Context, s session, feed api.Feed, took time
 	out.printf("%s %s\n\n", headline, out.paint(faint, "(feed "+feed.ID+")"))
 
 	records := feed.Records
-	width := len(number(records.Read))
+	width := len(number(records.Read + records.Added))
 	var rows [][]string
 	add := func(name string, n int64, note string) {
 		rows = append(rows, []string{name, fmt.Sprintf("%*s", width, number(n)), note})
 	}
 	add("read", records.Read, "")
+	if records.Added > 0 {
+		add("added", records.Added, "by explode")
+	}
 	add("filtered", records.Filtered, "")
 	add("rejected", records.Rejected, ruleCounts(feed.Violations))
 	if records.Pending > 0 {
