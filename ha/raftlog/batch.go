@@ -119,6 +119,9 @@ func (b *Batch) Write() error {
 		}
 		offset += int64(len(piece))
 	}
+	if err := s.fillAhead(offset, b.size()); err != nil {
+		return fmt.Errorf("write the log: %w", err)
+	}
 	if err := syncData(s.file); err != nil {
 		return fmt.Errorf("sync the log %s: %w", s.path, err)
 	}

@@ -37,6 +37,23 @@ type segment struct {
 	path string
 	file *os.File
 	salt [8]byte
+	// filled is how far the file's blocks are known to have been written.
+	filled int64
+}
+
+// zeros is how much fillAhead writes at a time.
+var zeros [256 << 10]byte
+
+// fillAhead writes zeros past a small batch that ends in blocks never written.
+// A sync that first touches a block must also commit the file system's journal;
+// this way one sync in many does.
+func (s *segment) fillAhead(end, batchSize int64) error {
+	if end <= s.filled || end >= segmentSize || batchSize > int64(len(zeros))/8 {
+		return nil
+	}
+	s.filled = min(end+int64(len(zeros)), segmentSize)
+	_, err := s.file.WriteAt(zeros[:s.filled-end], end)
+	return err
 }
 
 func (s *segment) header() []byte {
@@ -76,7 +93,7 @@ func (f *folder) begin(s *segment) error {
 	name := filepath.Join(f.dir, fmt.Sprintf("%016x", s.sequence))
 	spare := name + spareSuffix
 	if n := len(f.spares); n > 0 {
-		spare, f.spares = f.spares[n-1], f.spares[:n-1]
+		spare, f.spares, s.filled = f.spares[n-1], f.spares[:n-1], segmentSize
 	}
 	file, err := os.OpenFile(spare, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
