@@ -11,7 +11,7 @@ import (
 )
 
 // timeSlice is how long an attempt may go on while other jobs wait for a worker.
-const timeSlice = time.Second
+const timeSlice = 3 * time.Second
 
 // Handler runs one attempt of a job. An error or a panic means Retry. Its context
 // ends on a timeout, a cancel, a lost lease or a shutdown; it must then return

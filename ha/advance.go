@@ -107,8 +107,23 @@ func (l *loop) send(g *group, m *pb.Message) {
 	case l.down[e.peer]:
 		l.node.transport.Watch(string(e.peer))
 	default:
-		l.outbox.add(e)
+		l.outbox.add(e, m.GetType() == pb.MsgApp && g.steering.steady && !g.verbose && l.spare(g, e.peer))
 	}
+}
+
+// spare reports whether the leader has a majority without a follower. It counts
+// on the voters with the lowest ids, so that all groups hurry the same few peers.
+func (l *loop) spare(g *group, peer NodeID) bool {
+	voters, ahead := 0, 0
+	for _, s := range g.lineup.Seats {
+		if !s.Voter {
+			continue
+		}
+		if voters++; s.ID == g.id || s.Node < peer && !l.down[s.Node] {
+			ahead++
+		}
+	}
+	return ahead > voters/2
 }
 
 // hand passes committed entries to the machine. Changes of the lineup take effect here.

@@ -8,17 +8,12 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/gridnode/gridnode/ha/transport"
 	"github.com/gridnode/gridnode/partition"
 )
 
 // A frame holds a round's messages for one peer. Each is a partition (2
 // bytes), a subject (1), an extra number (8), a length (4) and a Raft message.
-const (
-	envelopeHeaderSize = 15
-	// fullFrame is where a frame is sent before the round ends.
-	fullFrame = 1 << 20
-)
+const envelopeHeaderSize = 15
 
 // subject says what an envelope is. All but aboutRaft use only From and To of the message.
 type subject uint8
@@ -62,72 +57,14 @@ func decodeFrame(into []envelope, from NodeID, frame []byte) ([]envelope, error)
 	return into, nil
 }
 
-// outbox gathers one frame per peer and lane.
-type outbox struct {
-	transport *transport.Transport
-	frames    []frame // the first `used` are in use; the rest keep their buffers
-	used      int
-}
-
-type frame struct {
-	peer NodeID
-	lane transport.Lane
-	data []byte
-}
-
-// laneOf keeps heartbeats and votes clear of entries. Acknowledgements go with
-// the entries, so that a busy round takes one write per peer.
-func laneOf(m *pb.Message) transport.Lane {
-	switch m.GetType() {
-	case pb.MsgApp, pb.MsgAppResp, pb.MsgTimeoutNow:
-		return transport.Data
-	}
-	return transport.Control
-}
-
-func (o *outbox) add(e envelope) {
-	f := o.frame(e.peer, laneOf(e.message))
-	start := len(f.data)
-	f.data = binary.LittleEndian.AppendUint16(f.data, uint16(e.partition))
-	f.data = binary.LittleEndian.AppendUint64(append(f.data, byte(e.subject)), e.extra)
-	var err error
-	if f.data, err = (proto.MarshalOptions{}).MarshalAppend(append(f.data, 0, 0, 0, 0), e.message); err != nil {
+func appendEnvelope(frame []byte, e envelope) []byte {
+	start := len(frame)
+	frame = binary.LittleEndian.AppendUint16(frame, uint16(e.partition))
+	frame = binary.LittleEndian.AppendUint64(append(frame, byte(e.subject)), e.extra)
+	frame, err := (proto.MarshalOptions{}).MarshalAppend(append(frame, 0, 0, 0, 0), e.message)
+	if err != nil {
 		panic(err)
 	}
-	binary.LittleEndian.PutUint32(f.data[start+11:], uint32(len(f.data)-start-envelopeHeaderSize))
-	if len(f.data) >= fullFrame {
-		o.send(f)
-	}
-}
-
-func (o *outbox) frame(peer NodeID, lane transport.Lane) *frame {
-	for i := range o.frames[:o.used] {
-		if f := &o.frames[i]; f.lane == lane && f.peer == peer {
-			return f
-		}
-	}
-	if o.used == len(o.frames) {
-		o.frames = append(o.frames, frame{})
-	}
-	f := &o.frames[o.used]
-	f.peer, f.lane = peer, lane
-	o.used++
-	return f
-}
-
-// send may lose the frame; Raft finds that out from the next heartbeat.
-func (o *outbox) send(f *frame) {
-	if len(f.data) > 0 {
-		o.transport.Send(string(f.peer), f.lane, f.data)
-	}
-	if f.data = f.data[:0]; cap(f.data) > 2*fullFrame {
-		f.data = nil
-	}
-}
-
-func (o *outbox) flush() {
-	for i := range o.frames[:o.used] {
-		o.send(&o.frames[i])
-	}
-	o.used = 0
+	binary.LittleEndian.PutUint32(frame[start+11:], uint32(len(frame)-start-envelopeHeaderSize))
+	return frame
 }

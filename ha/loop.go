@@ -66,7 +66,7 @@ type responses struct {
 func newLoop(n *Node) *loop {
 	l := &loop{
 		node: n, log: n.log, view: n.view.Load(), down: map[NodeID]bool{},
-		inbox: inbox{wake: newSignal()}, outbox: outbox{transport: n.transport},
+		inbox: inbox{wake: newSignal()}, outbox: outbox{transport: n.transport, overdue: time.NewTimer(time.Hour)},
 		batches: make(chan *raftlog.Batch, 1), written: make(chan struct{}, 1),
 		campaigns: time.NewTimer(time.Hour),
 	}
@@ -86,6 +86,7 @@ func (l *loop) run() {
 		}
 	}()
 	defer l.campaigns.Stop()
+	defer l.outbox.overdue.Stop()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	var m mail
@@ -99,6 +100,8 @@ func (l *loop) run() {
 			event = l.tick
 		case <-l.campaigns.C:
 			event = l.campaign
+		case <-l.outbox.overdue.C:
+			event = l.outbox.release
 		case <-l.node.ctx.Done():
 			return
 		}

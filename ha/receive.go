@@ -40,7 +40,7 @@ func (l *loop) receive(e *envelope) {
 }
 
 func (l *loop) note(peer NodeID, partition int, about subject, from, to uint64) {
-	l.outbox.add(envelope{peer: peer, partition: partition, subject: about, message: &pb.Message{From: &from, To: &to}})
+	l.outbox.add(envelope{peer: peer, partition: partition, subject: about, message: &pb.Message{From: &from, To: &to}}, false)
 }
 
 func (l *loop) step(g *group, e *envelope) {
