@@ -6,6 +6,9 @@ LINT_VERSION      := v2.15.0
 GOTESTSUM := $(CURDIR)/bin/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 LINT      := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
+# The benchmarks' module imports this one, and follows its library versions.
+IN_BENCH := cd test/bench && GOFLAGS=-mod=mod
+
 .PHONY: build test soak lint bench
 
 build:
@@ -21,11 +24,11 @@ soak: $(GOTESTSUM)
 
 lint: $(LINT)
 	$(LINT) run --build-tags soak ./...
-	cd test/bench && $(LINT) run ./...
+	$(IN_BENCH) $(LINT) run ./...
 
 # Pass flags like this: make bench ARGS='-runs 3 orders'. ARGS=-h lists them.
 bench:
-	cd test/bench && go run . $(ARGS)
+	$(IN_BENCH) go run . $(ARGS)
 
 $(GOTESTSUM):
 	GOBIN=$(@D) go install gotest.tools/gotestsum@$(GOTESTSUM_VERSION)
