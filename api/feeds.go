@@ -42,6 +42,8 @@ type Feed struct {
 	Records       RecordCounts `json:"records"`
 	Targets       []FeedTarget `json:"targets"`
 	Violations    []RuleCount  `json:"violations" doc:"The stored violations by rule, most frequent first."`
+	ReplayOf      string       `json:"replay_of,omitzero" doc:"The feed whose violations this one replays."`
+	ReplayedBy    string       `json:"replayed_by,omitzero" doc:"The replay of this feed's violations, until it has succeeded or been cancelled."`
 	Progress      *Progress    `json:"progress,omitzero" doc:"Present if the source knows its size."`
 	Warnings      []string     `json:"warnings,omitzero" doc:"Fields that the definition names and no record had."`
 	Error         *string      `json:"error" doc:"Why the feed failed, or why it is being retried."`

@@ -85,18 +85,19 @@ func (s *Service) Dismiss(ctx context.Context, id string) (api.Feed, error) {
 		if f.cancelled() && !f.settled() {
 			return nil, refuse(grid.ErrState, "feed %s is still being cancelled", id)
 		}
+		if err := f.checkNoReplay(); err != nil {
+			return nil, err
+		}
 		if len(f.storedViolations()) == 0 {
 			return nil, nil
 		}
 		c := &grid.Change{
 			If:  []grid.Check{f.sameCascade},
-			Ops: []grid.KeyOp{grid.Purge(f.id.violationsPrefix(f.control.Generation))},
+			Ops: []grid.KeyOp{f.dropViolations()},
 		}
 		if f.settled() {
 			c.Ops = append(c.Ops, f.expiry()...)
 		}
-		f.control.Generation++
-		f.control.Dismissed = f.everViolated()
 		return c, nil
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package feeds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	change := grid.Change{Ops: append(deletes, grid.Add(undeliveredKey, d.targets[d.index].Bytes-t.Bytes))}
 	if len(refused) > 0 {
 		for i := range refused {
+			refused[i].Rule = cmp.Or(refused[i].Rule, pipeline.RuleTarget)
 			refused[i].Target, refused[i].Shaped = d.index+1, d.def.Reshapes(d.index+1)
 		}
 		pack, err := packViolations(refused, &t.Refused)

@@ -67,6 +67,7 @@ func (f *feed) describe() (api.Feed, error) {
 	for i := range f.targets {
 		out.Targets = append(out.Targets, f.describeTarget(i, state))
 	}
+	f.describeReplay(&out)
 	return out, nil
 }
 

@@ -122,6 +122,12 @@ func (f *feed) bind(term uint64) (err error) {
 		f.env.FilesRoot = f.spec.FilesRoot
 	}
 	f.env.Fields, f.env.Term = f.def.Fields, term
+	if r := f.spec.Replay; r != nil {
+		f.env.Replay, f.env.Remainder = true, r.Remainder
+		replayed := *f.def
+		replayed.Source, replayed.Incremental = f.replaySource(), nil
+		f.def = &replayed
+	}
 	f.env.Logger = f.cfg.Logger.With("pipeline", f.spec.Pipeline, "feed", string(f.id))
 	f.env.Params, err = f.def.BindParams(given)
 	return err

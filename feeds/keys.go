@@ -27,6 +27,7 @@ import (
 //	feed/ID/target/T              state and counts; written by distribution T
 //	feed/ID/block/T/SEQ           an undelivered block
 //	feed/ID/violations/GEN/SEQ    a pack of violations
+//	feed/ID/replay/REPLAY/SEQ     a pack of the source of its replay
 //	feeds/all/~ID                 lists, newest first; the value is the pipeline's name
 //	feeds/open/~ID                those that have neither succeeded nor been cancelled
 //	feeds/of/NAME/~ID

@@ -18,7 +18,7 @@ func (f *feed) codeKey() string { return codePrefix(f.spec.Code) + string(f.id) 
 
 // joinCode makes the feed the current one of its code.
 func (f *feed) joinCode() []grid.KeyOp {
-	if f.spec.Code == "" {
+	if f.spec.Code == "" || f.spec.Replay != nil {
 		return nil
 	}
 	return []grid.KeyOp{grid.Put(f.codeKey(), []byte(f.id)), grid.Delete(f.id.overtakenKey())}
@@ -26,7 +26,7 @@ func (f *feed) joinCode() []grid.KeyOp {
 
 // overtake marks the open feeds of the code that came before this one.
 func (f *feed) overtake(ctx context.Context) ([]grid.KeyOp, error) {
-	if f.spec.Code == "" {
+	if f.spec.Code == "" || f.spec.Replay != nil {
 		return nil, nil
 	}
 	view, err := f.grid.Read(ctx, f.id.partition(), grid.Query{

@@ -40,6 +40,8 @@ type specRecord struct {
 	// relative to its file, and it is resumed only while its source is the same.
 	FilesRoot   string `json:"files_root,omitzero"`
 	Fingerprint string `json:"fingerprint,omitzero"`
+	// Replay is set if the source is another feed's violations.
+	Replay *replayRecord `json:"replay,omitzero"`
 }
 
 // controlRecord is what users have asked of a feed since.
@@ -53,7 +55,10 @@ type controlRecord struct {
 	CancelledAt time.Time `json:"cancelled_at,omitzero"`
 	// Generation names the prefix of the violations. A dismissal starts a new one.
 	Generation int        `json:"generation,omitzero"`
-	Dismissed  ruleCounts `json:"dismissed,omitzero"`
+	Dismissed  ruleCounts `json:"dismissed,omitzero"` // or replayed
+	// Replay is the open replay of the violations, and BrokenReplay one that was cancelled after it had written.
+	Replay       feedID `json:"replay,omitzero"`
+	BrokenReplay feedID `json:"broken_replay,omitzero"`
 }
 
 // cascadeRecord is how far the source has been read and committed.

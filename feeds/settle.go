@@ -65,6 +65,9 @@ func (s *Service) runCleanup(ctx context.Context, a *grid.Attempt) (grid.Outcome
 		}
 		f.env.Logger.Error("a cancelled feed left unpublished data behind", "error", err)
 	}
+	if err := f.closeReplay(ctx, a); err != nil {
+		return grid.Outcome{}, err
+	}
 	if f.job != nil {
 		f.cascade.Node = f.job.Node
 	}

@@ -31,7 +31,7 @@ func (s *Service) Start(ctx context.Context, req api.FeedRequest, fresh bool) (S
 		if err != nil {
 			return Started{}, err
 		}
-		same := f.spec.Pipeline == draft.spec.Pipeline && bytes.Equal(f.spec.Params, draft.spec.Params)
+		same := f.spec.Replay == nil && f.spec.Pipeline == draft.spec.Pipeline && bytes.Equal(f.spec.Params, draft.spec.Params)
 		holdsCode := f.spec.Code != "" && f.spec.Code == draft.spec.Code && !f.state().Ended()
 		if f.cancelled() || !same && !holdsCode {
 			continue

@@ -218,6 +218,9 @@ func (f *feed) noteReadError(ctx context.Context, a *grid.Attempt, cause error) 
 }
 
 func (f *feed) succeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {
+	if err := f.closeReplay(ctx, a); err != nil {
+		return grid.Outcome{}, err
+	}
 	marks, err := f.overtake(ctx)
 	if err != nil {
 		return grid.Outcome{}, fmt.Errorf("look for overtaken feeds: %w", err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"strconv"
@@ -27,16 +28,40 @@ const (
 // A violation's id is the name of its pack and its place in that.
 var violationIDPattern = regexp.MustCompile(`^([0-9a-f]{10}(?:t[0-9]+(?:p[0-9a-f]{10})?)?)-([0-9]{1,9})$`)
 
+func parseViolationID(id string) (pack string, place int, ok bool) {
+	parts := violationIDPattern.FindStringSubmatch(id)
+	if parts == nil {
+		return "", 0, false
+	}
+	place, _ = strconv.Atoi(parts[2])
+	return parts[1], place, true
+}
+
+// storedViolation is a violation with its id.
+type storedViolation struct {
+	ID string `json:"id"`
+	pipeline.Violation
+	// Corrected says, in the source of a replay, that the record has been edited.
+	Corrected bool `json:"corrected,omitzero"`
+}
+
+// isBlank reports whether v only holds the place in its pack of one that has been replayed.
+func isBlank(v pipeline.Violation) bool { return v.Rule == "" }
+
 // packViolations makes one stored value of violations, and adds them to counts.
 func packViolations(violations []pipeline.Violation, counts *ruleCounts) ([]byte, error) {
+	for _, v := range violations {
+		counts.add(v.Rule, 1)
+	}
+	return packJSON(violations)
+}
+
+func packJSON[T any](violations []T) ([]byte, error) {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false) // a record comes back as it was read
 	if err := encoder.Encode(violations); err != nil {
 		return nil, fmt.Errorf("store violations: %w", err)
-	}
-	for _, v := range violations {
-		counts.add(v.Rule, 1)
 	}
 	pack := storedBlock(packBlock(data.Bytes()))
 	pack.setCounts(len(violations), 0)
@@ -44,11 +69,15 @@ func packViolations(violations []pipeline.Violation, counts *ruleCounts) ([]byte
 }
 
 func unpackViolations(pack storedBlock) ([]pipeline.Violation, error) {
+	return unpackJSON[pipeline.Violation](pack)
+}
+
+func unpackJSON[T any](pack storedBlock) ([]T, error) {
 	data, err := pack.unpack(nil)
 	if err != nil {
 		return nil, err
 	}
-	return decode[[]pipeline.Violation](data)
+	return decode[[]T](data)
 }
 
 // Violations lists a feed's stored violations in source order. next is empty at the end.
@@ -57,52 +86,80 @@ func (s *Service) Violations(ctx context.Context, id, after string, limit int) (
 	if err != nil {
 		return nil, "", err
 	}
-	prefix := f.id.violationsPrefix(f.control.Generation)
-	packs := grid.Range{Prefix: prefix, Limit: packsPerRead, MaxBytes: packBytesPerRead}
-	q := grid.Query{}
-	skip := 0 // of the pack that holds after
-	if after != "" {
-		parts := violationIDPattern.FindStringSubmatch(after)
-		if parts == nil {
-			return nil, "", refuse(grid.ErrInvalid, "after: %q is not the id of a violation", after)
-		}
-		packs.After, q.Keys = prefix+parts[1], []string{prefix + parts[1]}
-		skip, _ = strconv.Atoi(parts[2])
-	}
 	items, limit = []api.Violation{}, pageSize(limit)
-	for {
-		q.Ranges = []grid.Range{packs}
-		view, err := s.grid.Read(ctx, f.id.partition(), q)
+	for v, err := range f.violations(ctx, after) {
 		if err != nil {
-			return nil, "", fmt.Errorf("read the violations of feed %s: %w", id, err)
+			return nil, "", err
+		}
+		if len(items) == limit {
+			return items, items[limit-1].ID, nil
+		}
+		items = append(items, describeViolation(v.ID, v.Violation))
+	}
+	return items, "", nil
+}
+
+// violations yields those that follow the one with the id after, which may be empty.
+func (f *feed) violations(ctx context.Context, after string) iter.Seq2[storedViolation, error] {
+	return func(yield func(storedViolation, error) bool) {
+		first, skip, ok := parseViolationID(after)
+		if !ok && after != "" {
+			yield(storedViolation{}, refuse(grid.ErrInvalid, "after: %q is not the id of a violation", after))
+			return
+		}
+		err := f.eachPack(ctx, first, func(name string, violations []pipeline.Violation) bool {
+			for i, v := range violations {
+				if (name != first || i >= skip) && !isBlank(v) && !yield(storedViolation{ID: name + "-" + strconv.Itoa(i+1), Violation: v}, nil) {
+					return false
+				}
+			}
+			return true
+		})
+		if err != nil {
+			yield(storedViolation{}, fmt.Errorf("read the violations of feed %s: %w", f.id, err))
+		}
+	}
+}
+
+// eachPack visits the committed packs from the one named first, until visit returns false.
+func (f *feed) eachPack(ctx context.Context, first string, visit func(name string, violations []pipeline.Violation) bool) error {
+	prefix := f.id.violationsPrefix(f.control.Generation)
+	q := grid.Query{Ranges: []grid.Range{{Prefix: prefix, Limit: packsPerRead, MaxBytes: packBytesPerRead}}}
+	if first != "" {
+		q.Ranges[0].After, q.Keys = prefix+first, []string{prefix + first}
+	}
+	for {
+		view, err := f.grid.Read(ctx, f.id.partition(), q)
+		if err != nil {
+			return err
 		}
 		rows := view.Ranges[0].Rows
 		if len(q.Keys) > 0 && view.Values[0] != nil {
 			rows = append([]grid.Row{{Key: q.Keys[0], Value: view.Values[0]}}, rows...)
-		} else {
-			skip = 0
 		}
 		for _, row := range rows {
 			name := strings.TrimPrefix(row.Key, prefix)
 			if seqOf(name) > f.cascade.Blocks {
-				return items, "", nil // staged
+				return nil // staged
 			}
 			violations, err := unpackViolations(row.Value)
-			if err != nil {
-				return nil, "", err
+			if err != nil || !visit(name, violations) {
+				return err
 			}
-			for i := skip; i < len(violations); i++ {
-				if len(items) == limit {
-					return items, items[limit-1].ID, nil
-				}
-				items = append(items, describeViolation(name+"-"+strconv.Itoa(i+1), violations[i]))
-			}
-			packs.After, skip = row.Key, 0
+			q.Ranges[0].After = row.Key
 		}
 		if q.Keys = nil; !view.Ranges[0].More {
-			return items, "", nil
+			return nil
 		}
 	}
+}
+
+// dropViolations notes in the control record that the feed has none left, and returns the purge of them.
+func (f *feed) dropViolations() grid.KeyOp {
+	purge := grid.Purge(f.id.violationsPrefix(f.control.Generation))
+	f.control.Generation++
+	f.control.Dismissed = f.everViolated()
+	return purge
 }
 
 func describeViolation(id string, v pipeline.Violation) api.Violation {
@@ -139,7 +196,8 @@ func (f *feed) violationLimit() error {
 	if limit := f.def.Limits.MaxViolations; limit >= 0 && fresh > limit {
 		return fmt.Errorf("%d records were rejected, more than the %d that max_violations allows%s", fresh, limit, f.commonestRule())
 	}
-	if f.cascade.Exhausted && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read+counts.Added {
+	// A replay wipes nothing, and its records were all rejected to begin with.
+	if f.cascade.Exhausted && f.spec.Replay == nil && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read+counts.Added {
 		return fmt.Errorf("all %d records were rejected%s", counts.Rejected, f.commonestRule())
 	}
 	return nil

@@ -150,7 +150,7 @@ func (byName) Merge(columns, more []string) ([]string, error) {
 type xlsxPacker struct{ byName }
 
 func (xlsxPacker) refuse(v record.Value) error {
-	if !fitsCell(v) {
+	if !FitsCell(v) {
 		return errCellLength
 	}
 	return nil

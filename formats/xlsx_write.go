@@ -74,7 +74,7 @@ func (w *Workbook) Add(values []record.Value) error {
 		if v.IsNull() || v.IsString() && v.Str() == "" {
 			continue
 		}
-		if !fitsCell(v) {
+		if !FitsCell(v) {
 			return errCellLength
 		}
 		row = appendCell(append(append(append(row, `<c r="`...), w.letters[i]...), number...), v)
@@ -93,7 +93,8 @@ func (w *Workbook) Close() error {
 	return w.archive.Close()
 }
 
-func fitsCell(v record.Value) bool {
+// FitsCell reports whether a value is within MaxCellLength.
+func FitsCell(v record.Value) bool {
 	return len(v.Str()) <= MaxCellLength/2 || len(utf16.Encode([]rune(v.String()))) <= MaxCellLength
 }
 

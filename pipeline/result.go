@@ -31,6 +31,7 @@ func (r *Result) violate(b *record.Block, original *record.Record, route Route, 
 	r.Violations = append(r.Violations, Violation{
 		Rule: why.rule, Field: why.field, Message: why.message, Target: route.Target, Shaped: route.Shaped,
 		Position: Position{File: b.File, Page: b.Page, Row: original.Row}, Record: original.AppendJSON(nil),
+		Kinds: KindsOf(*original, b.DecimalMarks),
 	})
 }
 

@@ -9,14 +9,6 @@ import (
 // shared stands in for a target while a record is in the steps that all targets share.
 const shared = -1
 
-// Route says where a replayed record goes. The zero Route is that of any other record.
-type Route struct {
-	// Target is the only one that gets it, from 1. With 0, all do.
-	Target int
-	// Shaped says that it has been through the schema and the steps already.
-	Shaped bool
-}
-
 // trip is one record's way through the steps. A target gets all that the record
 // explodes into or none of it, so that replaying a violation repeats nothing.
 type trip struct {
@@ -209,13 +201,4 @@ func (g *Gate) refuse(w *workspace, target int, refusals []Refusal, routes []Rou
 	output.Rejected += len(refused)
 	output.Added = max(0, output.Added-(len(origins)-n-len(refused)))
 	w.origins[target], w.out[target].Records = origins[:n], records[:n]
-}
-
-// Reshapes reports whether a target, counted from 1, may get records that
-// differ from the source's by more than the types of the schema.
-func (d *Definition) Reshapes(target int) bool {
-	changes := func(s step) bool { return s.action != validate && s.action != filter }
-	respells := func(f Field) bool { return f.From != f.Name || f.Format != "" }
-	return slices.ContainsFunc(d.program.shared, changes) || slices.ContainsFunc(d.program.targets[target-1], changes) ||
-		slices.ContainsFunc(d.Fields, respells)
 }

@@ -31,6 +31,8 @@ type Violation struct {
 	Shaped bool `json:"shaped,omitempty"`
 	// Record is otherwise the record as it was read, before the schema and any step.
 	Record json.RawMessage `json:"record"`
+	// Kinds is KindsOf the record.
+	Kinds string `json:"kinds,omitempty"`
 }
 
 // Position is where a record was read.

@@ -59,6 +59,7 @@ func New(cfg Config) http.Handler {
 	s.routeJobs()
 	s.routePipelines()
 	s.routeFeeds()
+	s.routeViolations()
 	s.routeCluster()
 
 	// huma's own route for the spec fills its cache without a lock.

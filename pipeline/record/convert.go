@@ -56,6 +56,14 @@ func (v Value) Marked(mark byte) Value {
 	return v
 }
 
+// Mark is the decimal mark that Marked gave a cell, or 0.
+func (v Value) Mark() byte {
+	if v.kind != KindText {
+		return 0
+	}
+	return byte(v.fine)
+}
+
 // Convert returns v as a value of type t. Null and absent stay as they are, a cell
 // is trimmed, and blank text is null unless t is string. It never rounds and never guesses.
 func (t *Type) Convert(v Value) (Value, error) {

@@ -78,7 +78,7 @@ func (t *target) Abort(ctx context.Context, env pipeline.Env, s pipeline.State) 
 
 // Location is the file that a feed writes, or empty if its path cannot be filled in.
 func (t *target) Location(env pipeline.Env) string {
-	name, err := t.path.Path(env)
+	name, err := t.destination(env)
 	if err != nil {
 		return ""
 	}
@@ -90,7 +90,7 @@ func (t *target) Location(env pipeline.Env) string {
 
 // with runs one step on the committed state and returns the state after it.
 func (t *target) with(env pipeline.Env, s pipeline.State, step func(*output) error) (pipeline.State, error) {
-	name, err := t.path.Path(env)
+	name, err := t.destination(env)
 	if err != nil {
 		return nil, err
 	}
