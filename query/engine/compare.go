@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/sqlc-dev/meyer/ast"
+
+	"github.com/gridnode/gridnode/pipeline/record"
+	"github.com/gridnode/gridnode/query/value"
+)
+
+func boolean(truth bool) record.Value {
+	if truth {
+		return record.Int(1)
+	}
+	return record.Int(0)
+}
+
+// holds says, for each operator, whether it is true of less, equal and greater.
+var holds = map[ast.Operator][3]bool{
+	ast.OpEq: {false, true, false}, ast.OpNe: {true, false, true},
+	ast.OpLt: {true, false, false}, ast.OpLe: {true, true, false},
+	ast.OpGt: {false, false, true}, ast.OpGe: {false, true, true},
+}
+
+func (b *binder) comparison(op ast.Operator, x, y *node) *node {
+	x, y = b.coerce(x, conversionOf(x, y)), b.coerce(y, conversionOf(y, x))
+	left, right, truth := x.eval, y.eval, holds[op]
+	return b.apply(op.String(), record.KindInt, func(f *frame) record.Value {
+		l, r := left(f), right(f)
+		if l.IsNull() || r.IsNull() {
+			return record.Null()
+		}
+		return boolean(truth[value.Compare(l, r)+1])
+	}, x, y)
+}
+
+// same is IS: a comparison in which null equals null.
+func (b *binder) same(x, y *node) *node {
+	x, y = b.coerce(x, conversionOf(x, y)), b.coerce(y, conversionOf(y, x))
+	return b.apply("IS", record.KindInt, func(f *frame) record.Value { return boolean(value.Compare(x.eval(f), y.eval(f)) == 0) }, x, y)
+}
+
+func (b *binder) is(e *ast.IsExpr) *node {
+	x, y := b.expr(e.X), b.expr(e.Y)
+	if _, isWord := truthWord(e.Y); isWord && y.constant {
+		return b.same(b.negated(true, b.negated(true, x)), y)
+	}
+	return b.same(x, y)
+}
+
+// conversionOf returns the kind to which x is converted, where it can be, before
+// it is compared with other. Beside times, these are SQLite's rules of affinity.
+func conversionOf(x, other *node) record.Kind {
+	class := value.ClassOf(x.kind)
+	switch {
+	case class == value.Time:
+	case value.ClassOf(other.kind) == value.Time:
+		return record.KindTimestamp
+	case other.affinity == record.KindBool && class != value.Number:
+		return record.KindBool
+	case value.ClassOf(other.affinity) == value.Number && class != value.Number:
+		return record.KindDecimal
+	case other.affinity == record.KindString && x.affinity == record.KindAbsent && class != value.Text:
+		return record.KindString
+	}
+	return record.KindAbsent
+}
+
+func (b *binder) coerce(x *node, to record.Kind) *node {
+	if to == record.KindAbsent {
+		return x
+	}
+	n := b.apply("as "+to.String(), record.KindAbsent, func(f *frame) record.Value { return f.convert(x.eval(f), to) }, x)
+	n.argument = x.argument
+	return n
+}
+
+func (f *frame) convert(v record.Value, to record.Kind) record.Value {
+	class := value.ClassOf(v.Kind())
+	switch {
+	case to == record.KindString && class == value.Number:
+		return f.compute("CAST(? AS TEXT)", v)
+	case to == record.KindString || class != value.Text:
+		return v
+	case to == record.KindDate || to == record.KindTimestamp:
+		t := record.TypeOf(to)
+		when, err := t.Convert(v)
+		if err != nil {
+			return f.Fail(err)
+		}
+		return when
+	}
+	if n, err := parseNumber(strings.TrimSpace(v.Str())); err == nil {
+		return n
+	}
+	if word := strings.ToLower(v.Str()); to == record.KindBool && (word == "true" || word == "false") {
+		return record.Bool(word == "true")
+	}
+	return v
+}
+
+func (b *binder) in(e *ast.InExpr) *node {
+	x := b.expr(e.X)
+	var items []*node
+	switch {
+	case e.Table != nil:
+		b.fail(e, "IN with a table's name is not supported: write IN (SELECT ...)")
+	case e.Select != nil:
+		column, values := b.subquery(e.Select, 0, true)
+		to := conversionOf(column, x)
+		x = b.coerce(x, conversionOf(x, column))
+		for _, v := range values {
+			items = append(items, (&node{op: opSubquery, slot: -1}).fix(b.frame.convertIf(v, to)))
+		}
+		check(b.frame.fault())
+		return b.among("IN subquery "+strconv.Itoa(e.Select.Pos()), x, items, nil)
+	}
+	for _, item := range b.exprs(e.List) {
+		plain := *item
+		plain.affinity = record.KindAbsent
+		items = append(items, b.coerce(item, conversionOf(&plain, x)))
+	}
+	return b.among("IN", x, items, items)
+}
+
+func (f *frame) convertIf(v record.Value, to record.Kind) record.Value {
+	if to == record.KindAbsent {
+		return v
+	}
+	return f.convert(v, to)
+}
+
+func (b *binder) among(op string, x *node, items, operands []*node) *node {
+	set, miss := map[string]bool{}, record.Int(0)
+	var varying []*node
+	for _, item := range items {
+		switch {
+		case !item.constant:
+			varying = append(varying, item)
+		case item.value.IsNull():
+			miss = record.Null()
+		default:
+			set[string(value.AppendKey(nil, item.value))] = true
+		}
+	}
+	n := &node{op: op, kind: record.KindInt, operands: append([]*node{x}, operands...)}
+	if len(varying) == 0 {
+		n.choices = items
+	}
+	n.eval = func(f *frame) record.Value {
+		v, result := x.eval(f), miss
+		if v.IsNull() && len(items) > 0 {
+			return record.Null()
+		}
+		if f.scratch = value.AppendKey(f.scratch[:0], v); set[string(f.scratch)] {
+			return record.Int(1)
+		}
+		for _, item := range varying {
+			if other := item.eval(f); other.IsNull() {
+				result = record.Null()
+			} else if value.Compare(v, other) == 0 {
+				return record.Int(1)
+			}
+		}
+		return result
+	}
+	return b.finish(n)
+}
