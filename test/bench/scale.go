@@ -8,12 +8,15 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gridnode/gridnode/test/fake"
 	"github.com/gridnode/gridnode/test/harness"
 )
 
 const (
-	feedCount = 256
+	feedCount      = 256
+	feedSubmitters = 32
 	// settleLimit bounds a change of size, which has all nodes share a few cores.
 	settleLimit = 10 * time.Minute
 	idleWindow  = 10 * time.Second
@@ -35,21 +38,30 @@ func runSlowFeeds(s *scope, c *harness.Cluster) figures {
 	before, start := totalUsage(s, processesOf(c)), time.Now()
 	feeds := make([]harness.Feed, feedCount)
 	entrance := c.Any()
+	var submissions errgroup.Group
+	submissions.SetLimit(feedSubmitters)
 	for i := range feeds {
-		harness.Must(s, entrance.Post("/v1/feeds", map[string]any{"pipeline": "slow"}, &feeds[i]))
+		submissions.Go(func() error { return entrance.Post("/v1/feeds", map[string]any{"pipeline": "slow"}, &feeds[i]) })
 	}
+	harness.Must(s, submissions.Wait())
 	submitted := time.Since(start)
-	shares := map[string]int{}
-	for _, feed := range feeds {
-		if feed = c.WaitFeed(feed.ID); feed.State != "succeeded" {
-			s.Fatalf("a feed is %+v", feed)
+	// Polling starts only near the end, because it takes CPU from the nodes.
+	harness.Within(s, settleLimit, "the last page", func() error {
+		if asked := api.Count(); asked < feedCount**pages {
+			return fmt.Errorf("%d pages were asked for", asked)
 		}
-		shares[feed.Node]++
-	}
+		return nil
+	})
+	c.WaitIdle()
 	elapsed := time.Since(start)
 	cpu := totalUsage(s, processesOf(c)).CPU - before.CPU
 
+	shares := map[string]int{}
 	for _, feed := range feeds {
+		if feed = c.Feed(feed.ID); feed.State != "succeeded" {
+			s.Fatalf("a feed is %+v", feed)
+		}
+		shares[feed.Node]++
 		harness.Must(s, api.CheckCopy(filepath.Join(c.FilesRoot, "out", feed.ID+".jsonl")))
 	}
 	if api.Count() != feedCount**pages {
