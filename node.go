@@ -93,7 +93,7 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 		Node: n.ha, Grid: n.grid, Feeds: n.feeds, Kinds: n.kinds,
 		Ready: n.Ready, Drain: n.drain, Closing: n.closing, Version: Version(), Logger: n.log,
 	})
-	n.client = client.NewWith("http://localhost", &http.Client{Transport: inProcess{n}})
+	n.client = client.NewWith("http://localhost", &http.Client{Transport: inProcess{n}}, client.Pinned())
 	return n, nil
 }
 
@@ -139,6 +139,9 @@ func (n *Node) release() (err error) {
 	}
 	if n.grid != nil {
 		err = errors.Join(err, n.grid.Close())
+	}
+	if n.client != nil {
+		n.client.Close()
 	}
 	n.outbound.Close()
 	return err

@@ -33,6 +33,7 @@ type Partition struct {
 // Health is the reply of /healthz and /readyz.
 type Health struct {
 	Status string `json:"status" enum:"ok"`
+	Node   string `json:"node" doc:"The id of the node that answers, as in /v1/cluster."`
 }
 
 // Departure answers a drain, once the node has handed everything over.

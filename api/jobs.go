@@ -18,6 +18,10 @@ type JobRequest struct {
 	IdempotencyKey string          `json:"idempotency_key,omitzero" doc:"A repeat with the same key and code returns the first job."`
 }
 
+// JobKeyPrefix comes before a job's IdempotencyKey in the grid. Without a code,
+// the two together pick the job's partition.
+const JobKeyPrefix = "job/"
+
 // Job is a job as it stands.
 type Job struct {
 	ID            string          `json:"id"`
@@ -47,6 +51,7 @@ type BatchReply struct {
 // Receipt has either the id of an accepted job, or why it was refused.
 type Receipt struct {
 	ID     string `json:"id,omitzero"`
+	Repeat bool   `json:"repeat,omitzero" doc:"The job's own idempotency_key had been used, and the id is the first job's."`
 	Error  string `json:"error,omitzero"`
 	Status int    `json:"status,omitzero" doc:"With an error, what the job alone would have got. Send 429 and 503 again later."`
 }

@@ -1,20 +1,18 @@
-// Package client calls gridnode's REST API. Any node answers any call. A reply
-// that is not a 2xx comes back as an *api.Problem, and nothing is sent twice: a
-// caller that repeats a write gives it an idempotency key.
+// Package client calls gridnode's REST API. It learns the cluster from the one
+// URL that it is given, sends each job and single-partition query to its owner,
+// and turns to other nodes when one fails. It repeats a request only where that
+// cannot make a second job, feed or row. A refusal is an *api.Problem.
 package client
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"io"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/gridnode/gridnode/api"
 )
@@ -26,34 +24,92 @@ const (
 	// idleConnections lets that many concurrent callers keep their connections;
 	// net/http would keep two.
 	idleConnections = 256
-	// maxProblemBytes bounds what is read of an error reply.
-	maxProblemBytes = 1 << 20
 	// longPoll is how long one request of a Wait call is held by the node.
 	longPoll = 30 * time.Second
 )
 
-// Client talks to one node. It is safe for concurrent use.
+// ErrClosed is the error of a call after Close. A transport that returns it is not tried again.
+var ErrClosed = errors.New("the client is closed")
+
+// Client talks to a cluster. It is safe for concurrent use, and is best shared:
+// what is submitted at the same time through one client travels together.
 type Client struct {
-	base string
-	http *http.Client
+	http     *http.Client
+	token    string
+	pinned   bool
+	patience *time.Duration
+
+	topology
+	lanes       sync.Map // by owner's id: *lane
+	queryRoutes routeCache
+
+	// life ends at Close, which then waits for the background.
+	life       context.Context
+	end        context.CancelFunc
+	ending     sync.RWMutex
+	background sync.WaitGroup
 }
 
-// New returns a client for the node at a URL such as DefaultURL.
-func New(baseURL string) *Client {
+// Option changes a client from its defaults.
+type Option func(*Client)
+
+// Token is sent as a bearer token: to the URL given, and to the addresses that
+// the cluster names once they have shown to be its nodes.
+func Token(token string) Option { return func(c *Client) { c.token = token } }
+
+// Pinned keeps every request to the URL given.
+func Pinned() Option { return func(c *Client) { c.pinned = true } }
+
+// Patience bounds how long a call goes on after its first failure. Without it,
+// that is until the context's deadline, or for 30 seconds if it has none.
+func Patience(limit time.Duration) Option { return func(c *Client) { c.patience = &limit } }
+
+// New returns a client for the cluster of the node or load balancer at a URL
+// such as DefaultURL. It sends nothing until the first call.
+func New(baseURL string, options ...Option) *Client {
 	return NewWith(baseURL, &http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     time.Minute,
-	}})
+	}}, options...)
 }
 
 // NewWith is New with an HTTP client of the caller's own.
-func NewWith(baseURL string, httpClient *http.Client) *Client {
-	return &Client{base: strings.TrimRight(baseURL, "/"), http: httpClient}
+func NewWith(baseURL string, httpClient *http.Client, options ...Option) *Client {
+	// A redirect would take the token elsewhere, or turn a POST into a GET.
+	direct := *httpClient
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c := &Client{http: &direct}
+	c.given = &node{url: strings.TrimRight(baseURL, "/")}
+	c.given.up.Store(true)
+	c.chart.Store(&chart{})
+	c.introduced = make(chan struct{})
+	c.life, c.end = context.WithCancel(context.Background())
+	for _, option := range options {
+		option(c)
+	}
+	return c
 }
 
-// Close releases the client's idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+// Close stops the client's background work and releases its idle connections.
+func (c *Client) Close() {
+	c.ending.Lock()
+	c.end()
+	c.ending.Unlock()
+	c.background.Wait()
+	c.http.CloseIdleConnections()
+}
+
+// spawn runs work in the background, unless the client is closed.
+func (c *Client) spawn(work func()) bool {
+	c.ending.RLock()
+	defer c.ending.RUnlock()
+	if c.life.Err() != nil {
+		return false
+	}
+	c.background.Go(work)
+	return true
+}
 
 // Page picks a page of a listing. The zero value is the first, at the default size.
 type Page struct {
@@ -88,83 +144,4 @@ func waitQuery(wait time.Duration) string {
 		return ""
 	}
 	return query("wait", wait.String())
-}
-
-type request struct {
-	method, path string
-	// body is sent as JSON, unless it is yaml.
-	body           any
-	idempotencyKey string
-}
-
-type yaml []byte
-
-func get[T any](ctx context.Context, c *Client, path string) (T, error) {
-	return call[T](ctx, c, request{method: http.MethodGet, path: path})
-}
-
-func post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
-	return call[T](ctx, c, request{method: http.MethodPost, path: path, body: body})
-}
-
-func call[T any](ctx context.Context, c *Client, r request) (reply T, err error) {
-	req, err := c.build(ctx, r)
-	if err != nil {
-		return reply, err
-	}
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return reply, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return reply, readProblem(resp)
-	}
-	if resp.StatusCode == http.StatusNoContent {
-		return reply, nil
-	}
-	if err := json.UnmarshalRead(resp.Body, &reply); err != nil {
-		return reply, fmt.Errorf("read the reply to %s %s: %w", r.method, req.URL.Redacted(), err)
-	}
-	return reply, nil
-}
-
-func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {
-	var body []byte
-	var contentType string
-	switch value := r.body.(type) {
-	case nil:
-	case yaml:
-		body, contentType = value, "application/yaml"
-	default:
-		encoded, err := json.Marshal(value)
-		if err != nil {
-			return nil, fmt.Errorf("encode the request: %w", err)
-		}
-		body, contentType = encoded, "application/json"
-	}
-	req, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if contentType != "" {
-		req.Header.Set("Content-Type", contentType)
-	}
-	if r.idempotencyKey != "" {
-		req.Header.Set("Idempotency-Key", r.idempotencyKey)
-	}
-	return req, nil
-}
-
-func readProblem(resp *http.Response) *api.Problem {
-	var p api.Problem
-	if err := json.UnmarshalRead(io.LimitReader(resp.Body, maxProblemBytes), &p); err != nil || p.Detail == "" {
-		// A proxy, or something that is not a node, has answered.
-		p = api.Problem{Title: http.StatusText(resp.StatusCode), Detail: resp.Request.URL.Redacted() + " answered " + resp.Status}
-	}
-	p.Status = resp.StatusCode
-	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-		p.RetryAfter = time.Duration(seconds) * time.Second
-	}
-	return &p
 }

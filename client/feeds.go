@@ -36,7 +36,7 @@ func (c *Client) DeletePipeline(ctx context.Context, name string) error {
 // SubmitFeed queues a run of a pipeline. With a key, which may be empty, a
 // repeat returns the first feed.
 func (c *Client) SubmitFeed(ctx context.Context, feed api.FeedRequest, idempotencyKey string) (api.Feed, error) {
-	return call[api.Feed](ctx, c, request{http.MethodPost, "/v1/feeds", &feed, idempotencyKey})
+	return call[api.Feed](ctx, c, request{http.MethodPost, "/v1/feeds", &feed, keyOr(idempotencyKey)})
 }
 
 // Feed reads a feed, after waiting at most that long for it to end.
@@ -77,10 +77,10 @@ func (c *Client) RetryFeed(ctx context.Context, id string, retry api.FeedRetry) 
 
 // CancelFeed stops a feed.
 func (c *Client) CancelFeed(ctx context.Context, id string) (api.Feed, error) {
-	return post[api.Feed](ctx, c, feedPath(id)+"/cancel", nil)
+	return call[api.Feed](ctx, c, request{http.MethodPost, feedPath(id) + "/cancel", nil, keyOr("")})
 }
 
 // DismissFeed drops a feed's violations.
 func (c *Client) DismissFeed(ctx context.Context, id string) (api.Feed, error) {
-	return post[api.Feed](ctx, c, feedPath(id)+"/dismiss", nil)
+	return call[api.Feed](ctx, c, request{http.MethodPost, feedPath(id) + "/dismiss", nil, keyOr("")})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gridnode/gridnode/api"
@@ -11,22 +13,18 @@ import (
 
 func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
 
-// SubmitJob returns once a majority of the job's replicas has it on disk.
-func (c *Client) SubmitJob(ctx context.Context, job api.JobRequest) (api.Job, error) {
-	return post[api.Job](ctx, c, "/v1/jobs", &job)
-}
-
-// SubmitJobs submits a batch, and returns a receipt for each job, in order: check
-// each one's Error. The jobs of one partition code are accepted all or none.
-// With a key, which may be empty, a repeat of the whole batch is harmless.
-func (c *Client) SubmitJobs(ctx context.Context, jobs []api.JobRequest, idempotencyKey string) ([]api.Receipt, error) {
-	reply, err := call[api.BatchReply](ctx, c, request{http.MethodPost, "/v1/jobs/batch", &api.Batch{Jobs: jobs}, idempotencyKey})
-	return reply.Items, err
+// jobRoute leads to the partition that an id such as j17-2041 names.
+func jobRoute(id string) route {
+	number, _, _ := strings.Cut(strings.TrimPrefix(id, "j"), "-")
+	if p, err := strconv.Atoi(number); err == nil {
+		return route{partition: &p}
+	}
+	return route{}
 }
 
 // Job reads a job, after waiting at most that long for it to end.
 func (c *Client) Job(ctx context.Context, id string, wait time.Duration) (api.Job, error) {
-	return get[api.Job](ctx, c, jobPath(id)+waitQuery(wait))
+	return callAt[api.Job](ctx, c, jobRoute(id), request{method: http.MethodGet, path: jobPath(id) + waitQuery(wait)})
 }
 
 // WaitJob returns the job once it has ended, whether or not it succeeded.
@@ -57,7 +55,7 @@ func (c *Client) RetryJob(ctx context.Context, id string) (api.Job, error) {
 
 // CancelJob cancels a job. A running one is interrupted, and ends when its handler returns.
 func (c *Client) CancelJob(ctx context.Context, id string) (api.Job, error) {
-	return post[api.Job](ctx, c, jobPath(id)+"/cancel", nil)
+	return callAt[api.Job](ctx, c, jobRoute(id), request{http.MethodPost, jobPath(id) + "/cancel", nil, keyOr("")})
 }
 
 // Stats counts the jobs of the whole cluster.

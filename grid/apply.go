@@ -112,28 +112,43 @@ func (l *ledger) applyChange(c *arrivedChange, full map[uint64]bool) (reply []by
 	w.byte(verdictApplied)
 	w.count(affected)
 	w.uint(l.lastSeq)
-	for i := range c.arrivals {
-		a := &c.arrivals[i]
-		key, indexed := indexKey(a.flags, a.body)
-		var first uint64
-		if indexed {
-			first = l.seqAt(key)
-		}
-		switch {
-		case first != 0:
-			w.byte(receiptRepeat)
-			w.uint(first)
-		case full[a.code]:
-			w.byte(receiptFull)
-		default:
-			w.byte(receiptNew)
-			if seq := l.enqueue(a); indexed {
-				l.space.Put(key, binary.AppendUvarint(nil, seq))
-			}
-		}
+	for rest := c.arrivals; len(rest) > 0; {
+		length := min(1+rest[0].followers, len(rest))
+		l.enqueueRun(&w, rest[:length], full[rest[0].code])
+		rest = rest[length:]
 	}
 	l.each(c.Wake, l.wake)
 	return w
+}
+
+// enqueueRun enqueues a job and its followers, unless its key has been used, and
+// writes their receipts. They take consecutive seqs, so one key finds them all.
+func (l *ledger) enqueueRun(w *writer, run []arrival, full bool) {
+	key, indexed := indexKey(run[0].flags, run[0].body)
+	var used reader
+	var first, followers uint64
+	if indexed {
+		used = l.get(key)
+	}
+	if len(used) > 0 {
+		first, followers = used.uint(), used.uint()
+	}
+	for i := range run {
+		switch {
+		case first != 0 && followers != uint64(len(run)-1):
+			w.byte(receiptMismatch)
+		case first != 0:
+			w.byte(receiptRepeat)
+			w.uint(first + uint64(i))
+		case full:
+			w.byte(receiptFull)
+		default:
+			w.byte(receiptNew)
+			if seq := l.enqueue(&run[i]); indexed && i == 0 {
+				l.space.Put(key, binary.AppendUvarint(binary.AppendUvarint(nil, seq), uint64(len(run)-1)))
+			}
+		}
+	}
 }
 
 func (l *ledger) each(refs []Ref, act func(seq uint64) bool) (affected int) {

@@ -30,6 +30,7 @@ type arrival struct {
 	due         instant
 	maxAttempts uint32
 	body        []byte
+	followers   int
 }
 
 func (a *arrival) size() int64 { return int64(len(a.body)) + jobOverhead }
@@ -56,10 +57,17 @@ func (w *writer) arrival(job *Job, keyFlag flags) {
 	settings.settings(job)
 	w.count(len(settings) + len(job.Payload))
 	*w = append(append(*w, settings...), job.Payload...)
+	if f.has(flagOnce) {
+		w.count(job.followers)
+	}
 }
 
 func (r *reader) arrival() arrival {
-	return arrival{flags(r.uint()), r.fixed(), r.instant(), uint32(r.uint()), r.bytes()}
+	a := arrival{flags: flags(r.uint()), code: r.fixed(), due: r.instant(), maxAttempts: uint32(r.uint()), body: r.bytes()}
+	if a.flags.has(flagOnce) {
+		a.followers = int(r.uint())
+	}
+	return a
 }
 
 // settings appends the part of a body before its payload.

@@ -182,6 +182,7 @@ const (
 	receiptNew byte = iota
 	receiptRepeat
 	receiptFull
+	receiptMismatch
 )
 
 // readReply passes on the receipts in order, and returns the refs that took effect.
@@ -203,6 +204,8 @@ func readReply(partition int, r reader, receive func(i int, receipt Receipt)) (a
 					receive(i, Receipt{ID: ID{partition, seq}})
 				case receiptRepeat:
 					receive(i, Receipt{ID: ID{partition, r.uint()}, Repeat: true})
+				case receiptMismatch:
+					receive(i, Receipt{Err: invalid("the idempotency key has been used for a different batch")})
 				default:
 					receive(i, Receipt{Err: ErrFull})
 				}

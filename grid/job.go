@@ -57,6 +57,9 @@ type Job struct {
 	Urgent bool
 	// Notify is the Key of a job in the same partition to wake when this one ends.
 	Notify string
+
+	// followers is how many of the next jobs of a submission the Key stands for too.
+	followers int
 }
 
 // Status is a job as it stands.

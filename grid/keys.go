@@ -12,7 +12,7 @@ const (
 	prefixPage   = "p" // page: the states of its jobs
 	prefixState  = "s" // state, page: the page has a job in that state
 	prefixTimer  = "t" // instant, page: a job of the page may fall due then
-	prefixOnce   = "u" // code hash, Job.Key of a submitted job: its seq
+	prefixOnce   = "u" // code hash, Job.Key of a submitted job: its seq, and how many follow it
 	prefixExpiry = "x" // instant, then the key of a page or a prefix of user keys
 )
 

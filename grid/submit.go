@@ -54,6 +54,11 @@ type consignment struct {
 // Submit stores jobs, and returns a receipt for each. Of each code it takes all
 // the jobs or none. After ErrUnavailable or a context's error, a job may have been stored.
 func (g *Grid) Submit(ctx context.Context, jobs []Job) []Receipt {
+	return g.SubmitBatch(ctx, jobs, Batch{})
+}
+
+// SubmitBatch is Submit with what holds for the jobs together.
+func (g *Grid) SubmitBatch(ctx context.Context, jobs []Job, batch Batch) []Receipt {
 	receipts := make([]Receipt, len(jobs))
 	refuse := func(places []int, err error) {
 		for _, i := range places {
@@ -66,7 +71,7 @@ func (g *Grid) Submit(ctx context.Context, jobs []Job) []Receipt {
 		refuse(accepted, fmt.Errorf("%w: this node has too many submissions under way", ErrFull))
 		return receipts
 	}
-	consignments, err := g.consign(ctx, jobs, accepted)
+	consignments, err := g.consign(ctx, jobs, accepted, batch)
 	if err != nil {
 		refuse(accepted, err)
 		return receipts
@@ -82,9 +87,7 @@ func (g *Grid) Submit(ctx context.Context, jobs []Job) []Receipt {
 		w := newWrite(len(c.jobs), true, c.size)
 		w.request(opSubmit, c.ticket)
 		w.count(len(c.jobs))
-		for _, i := range c.jobs {
-			w.arrival(&jobs[i], flagOnce)
-		}
+		batch.write(&w, jobs, c.jobs)
 		c.message, errands = w, append(errands, &c.errand)
 	}
 	g.send(ctx, callWrite, errands)
@@ -122,17 +125,23 @@ func (g *Grid) screen(jobs []Job, receipts []Receipt) (accepted []int, size int6
 }
 
 // consign groups jobs by partition, keeping their order.
-func (g *Grid) consign(ctx context.Context, jobs []Job, places []int) ([]*consignment, error) {
+func (g *Grid) consign(ctx context.Context, jobs []Job, places []int, batch Batch) ([]*consignment, error) {
 	partitions, err := g.partitions(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if p := batch.Partition; p != nil && (*p < 0 || *p >= partitions) {
+		return nil, invalid("partition must be from 0 to %d", partitions-1)
 	}
 	var consignments []*consignment
 	// index holds one more than each partition's place in consignments.
 	var index [maxPartitions]uint16
 	hand := hand{grid: g, partitions: partitions, jobs: len(places)}
 	for _, i := range places {
-		p := hand.place(jobs[i].Code, jobs[i].Key)
+		p, fixed := batch.place(jobs, i, partitions)
+		if !fixed {
+			p = hand.place(jobs[i].Code, jobs[i].Key)
+		}
 		if index[p] == 0 {
 			consignments = append(consignments, &consignment{
 				errand: errand{partition: p}, jobs: make([]int, 0, min(len(places), 16)),

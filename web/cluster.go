@@ -19,7 +19,7 @@ func (s *server) routeCluster() {
 }
 
 func (s *server) healthy(context.Context, *nothing) (api.Health, error) {
-	return api.Health{Status: "ok"}, nil
+	return api.Health{Status: "ok", Node: string(s.Node.Self().ID)}, nil
 }
 
 func (s *server) ready(ctx context.Context, in *nothing) (api.Health, error) {

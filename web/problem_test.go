@@ -25,7 +25,7 @@ func TestCallersAreToldWhenToComeBack(t *testing.T) {
 			return api.Stats{}, fmt.Errorf("partition 3: %w", cause)
 		})
 		node := httptest.NewServer(router)
-		_, err := client.New(node.URL).Stats(t.Context())
+		_, err := client.New(node.URL, client.Patience(0)).Stats(t.Context())
 		node.Close()
 		if p := ProblemOf(err); p.Status != status || p.RetryAfter != time.Second || p.Detail != "partition 3: "+cause.Error() {
 			t.Errorf("%v gave %+v", cause, p)

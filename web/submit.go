@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,10 +21,6 @@ const (
 	// maxBatchJobs is checked while decoding: tiny jobs take far more memory than text.
 	maxBatchJobs = 100_000
 	maxKeyBytes  = 256
-
-	// The prefixes keep a job's own key from meeting one that is derived from a batch's.
-	jobKeyPrefix   = "job/"
-	batchKeyPrefix = "batch/"
 )
 
 type submission struct {
@@ -33,15 +28,30 @@ type submission struct {
 	Key string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat of the request with the same key returns what the first made."`
 }
 
+type batchSubmission struct {
+	content
+	Key       string `header:"Idempotency-Key" maxLength:"256" doc:"A repeat of the same batch with the same key returns what the first made."`
+	Partition int    `query:"partition" minimum:"-1" default:"-1" doc:"Where the jobs go that have neither a code nor a key of their own. With -1 they are spread."`
+}
+
+// jobRequest tells a max_attempts of 0 from none.
+type jobRequest struct {
+	api.JobRequest
+	MaxAttempts *int `json:"max_attempts"`
+}
+
 // admit turns a request into a job. It is the check of single and batched jobs
-// alike, of what only the API knows; the grid checks sizes and ranges.
-func (s *server) admit(r *api.JobRequest) (grid.Job, *api.Fault) {
+// alike, and names the faulty field; the grid checks sizes.
+func (s *server) admit(r *jobRequest) (grid.Job, *api.Fault) {
 	job := grid.Job{
-		Kind: r.Kind, Payload: r.Payload, Code: r.PartitionCode, MaxAttempts: r.MaxAttempts,
+		Kind: r.Kind, Payload: r.Payload, Code: r.PartitionCode,
 		Backoff: time.Duration(r.Backoff), Timeout: time.Duration(r.Timeout), RunAt: r.RunAt, Hold: r.Hold,
 	}
 	if r.IdempotencyKey != "" {
-		job.Key = jobKeyPrefix + r.IdempotencyKey
+		job.Key = api.JobKeyPrefix + r.IdempotencyKey
+	}
+	if r.MaxAttempts != nil {
+		job.MaxAttempts = *r.MaxAttempts
 	}
 	checkPayload, known := s.Kinds[r.Kind]
 	switch {
@@ -51,6 +61,12 @@ func (s *server) admit(r *api.JobRequest) (grid.Job, *api.Fault) {
 		return job, &api.Fault{Location: "kind", Message: fmt.Sprintf("%.64q cannot be submitted; %s", r.Kind, s.kindList())}
 	case len(r.IdempotencyKey) > maxKeyBytes:
 		return job, &api.Fault{Location: "idempotency_key", Message: fmt.Sprintf("it is longer than %d bytes", maxKeyBytes)}
+	case r.MaxAttempts != nil && (job.MaxAttempts < 1 || job.MaxAttempts > grid.MaxAttempts):
+		return job, &api.Fault{Location: "max_attempts", Message: fmt.Sprintf("it must be from 1 to %d", grid.MaxAttempts)}
+	case r.Backoff < 0:
+		return job, &api.Fault{Location: "backoff", Message: "it is negative"}
+	case r.Timeout < 0:
+		return job, &api.Fault{Location: "timeout", Message: "it is negative"}
 	case checkPayload != nil:
 		if err := checkPayload(r.Payload); err != nil {
 			return job, &api.Fault{Location: "payload", Message: err.Error()}
@@ -64,7 +80,7 @@ func (s *server) kindList() string {
 }
 
 func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error) {
-	var r api.JobRequest
+	var r jobRequest
 	if err := in.decode(&r, maxBodyBytes); err != nil {
 		return nil, err
 	}
@@ -91,7 +107,6 @@ func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error
 // batch decodes the list of an api.Batch straight into the grid's jobs.
 type batch struct {
 	server *server
-	key    string
 	given  bool
 	jobs   []grid.Job
 	faults map[int]*api.Fault
@@ -105,21 +120,18 @@ func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		return invalid("body.jobs", "expected an array of jobs")
 	}
 	b.given = true
-	var r api.JobRequest
+	var r jobRequest
 	for i := 0; decoder.PeekKind() != ']'; i++ {
 		if i == maxBatchJobs {
 			return refuse(http.StatusRequestEntityTooLarge, "the batch has more than %d jobs; split it", maxBatchJobs)
 		}
-		r = api.JobRequest{}
+		r = jobRequest{}
 		if err := json.UnmarshalDecode(decoder, &r); err != nil {
 			return err
 		}
 		job, fault := b.server.admit(&r)
 		if fault != nil {
 			b.faults[i] = fault
-		}
-		if job.Key == "" && b.key != "" {
-			job.Key = batchKeyPrefix + strconv.Itoa(i) + "/" + b.key
 		}
 		b.jobs = append(b.jobs, job)
 	}
@@ -128,10 +140,11 @@ func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 }
 
 // sift fills in the receipts of the faulty jobs and of those that share a code
-// with one, and returns the others, in order.
-func (b *batch) sift(receipts []api.Receipt) []grid.Job {
+// with one, and blanks them, for the grid to refuse. The others keep their places,
+// on which the batch's key depends.
+func (b *batch) sift(receipts []api.Receipt) {
 	if len(b.faults) == 0 {
-		return b.jobs
+		return
 	}
 	spoiled := map[string]int{}
 	for i, job := range slices.Backward(b.jobs) {
@@ -139,7 +152,6 @@ func (b *batch) sift(receipts []api.Receipt) []grid.Job {
 			spoiled[job.Code] = i
 		}
 	}
-	var sound []grid.Job
 	for i, job := range b.jobs {
 		var reason string
 		if fault := b.faults[i]; fault != nil {
@@ -147,22 +159,20 @@ func (b *batch) sift(receipts []api.Receipt) []grid.Job {
 		} else if culprit, ok := spoiled[job.Code]; ok {
 			reason = fmt.Sprintf("body.jobs[%d] has the same partition code and was refused", culprit)
 		} else {
-			sound = append(sound, job)
 			continue
 		}
-		receipts[i] = api.Receipt{Error: reason, Status: http.StatusUnprocessableEntity}
+		receipts[i], b.jobs[i] = api.Receipt{Error: reason, Status: http.StatusUnprocessableEntity}, grid.Job{}
 	}
-	return sound
 }
 
-func (s *server) submitBatch(ctx context.Context, in *submission) (*api.BatchReply, error) {
+func (s *server) submitBatch(ctx context.Context, in *batchSubmission) (*api.BatchReply, error) {
 	var body struct {
 		Jobs batch `json:"jobs"`
 	}
 	// Room for jobs of a usual size spares most of the list's growing.
 	const usualJobBytes = 128
 	room := min(max(in.request.ContentLength, 0), maxPooledBytes) / usualJobBytes
-	body.Jobs = batch{server: s, key: in.Key, jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
+	body.Jobs = batch{server: s, jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
 	if err := in.decode(&body, maxBatchBytes); err != nil {
 		return nil, err
 	}
@@ -170,22 +180,26 @@ func (s *server) submitBatch(ctx context.Context, in *submission) (*api.BatchRep
 		return nil, invalid("body.jobs", "it is required")
 	}
 	items := make([]api.Receipt, len(body.Jobs.jobs))
-	receipts := s.Grid.Submit(ctx, body.Jobs.sift(items))
+	body.Jobs.sift(items)
+	together := grid.Batch{Key: in.Key}
+	if in.Partition >= 0 {
+		together.Partition = &in.Partition
+	}
 	var busy error
 	accepted := false
-	for i := range items {
+	for i, receipt := range s.Grid.SubmitBatch(ctx, body.Jobs.jobs, together) {
 		if items[i].Error != "" {
 			continue
 		}
-		receipt := receipts[0]
-		receipts = receipts[1:]
 		if receipt.Err == nil {
 			items[i].ID, accepted = receipt.ID.String(), true
+			items[i].Repeat = receipt.Repeat && body.Jobs.jobs[i].Key != ""
 			continue
 		}
 		p := ProblemOf(receipt.Err)
 		items[i] = api.Receipt{Error: p.Detail, Status: p.Status}
-		if p.Status == http.StatusTooManyRequests || p.Status == http.StatusServiceUnavailable {
+		// A 503 prevails, since a 429 promises that nothing was stored.
+		if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests && busy == nil {
 			busy = p
 		}
 	}
