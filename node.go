@@ -140,9 +140,6 @@ func (n *Node) release() (err error) {
 	if n.grid != nil {
 		err = errors.Join(err, n.grid.Close())
 	}
-	if n.client != nil {
-		n.client.Close()
-	}
 	n.outbound.Close()
 	return err
 }

@@ -123,10 +123,30 @@ func (s *Service) findPipeline(ctx context.Context, name string) (home int, newe
 		return 0, newest, fmt.Errorf("read pipeline %s: %w", name, err)
 	}
 	if stored == nil {
-		return 0, newest, refuse(grid.ErrNotFound, "there is no pipeline %q", name)
+		return 0, newest, refuse(grid.ErrNotFound, "there is no pipeline %q%s", name, s.nearestPipeline(ctx, name))
 	}
 	newest, err = decode[pipelineRecord](stored)
 	return home, newest, err
+}
+
+// nearestPipeline returns a hint for a misspelt name, or "". It is only a
+// courtesy, so it reads one page of names and does not wait for a stalled partition.
+func (s *Service) nearestPipeline(ctx context.Context, name string) string {
+	const longestName, mostNames = 256, 1000
+	if len(name) > longestName {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	stored, _, err := s.Pipelines(ctx, "", mostNames)
+	if err != nil {
+		return ""
+	}
+	names := make([]string, len(stored))
+	for i, p := range stored {
+		names[i] = p.Name
+	}
+	return pipeline.Suggest(name, names)
 }
 
 func (r pipelineRecord) describe(name string) api.Pipeline {

@@ -40,6 +40,12 @@ type FileUser interface {
 	UsesLocalFiles() bool
 }
 
+// Exclusive is a target that cannot share where it writes with another of its pipeline.
+type Exclusive interface {
+	// Destination is that place as the definition has it, references and all.
+	Destination() string
+}
+
 // Replacer is a target that may put one feed's records in the place of another's.
 type Replacer interface {
 	// Replaces returns the key that makes it do so, or "" if it does not. That

@@ -132,8 +132,25 @@ func decodeDefinition(at At, registry *Registry) *Definition {
 		d.Targets = append(d.Targets, TargetDefinition{Kind: kind, Target: connector, at: target.Key(kind)})
 		d.program.targets = append(d.program.targets, shared.fork().compileSteps(steps))
 	}
+	d.checkDestinations()
 	d.decodeFlow(at, &doc, registry)
 	return d
+}
+
+func (d *Definition) checkDestinations() {
+	first := map[string]int{}
+	for i, t := range d.Targets {
+		exclusive, ok := t.Target.(Exclusive)
+		if !ok {
+			continue
+		}
+		where := exclusive.Destination()
+		if other, taken := first[where]; taken {
+			t.at.failf("targets %d and %d both write to %s, so one would overwrite the other", other+1, i+1, where)
+		} else {
+			first[where] = i
+		}
+	}
 }
 
 func decodeConnector(at At, role string, connectors []Connector, beside ...string) (kind string, built any) {
