@@ -11,6 +11,7 @@ import (
 
 	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/query"
 	filesource "github.com/gridnode/gridnode/sources/file"
 	httpsource "github.com/gridnode/gridnode/sources/http"
 	filetarget "github.com/gridnode/gridnode/targets/file"
@@ -20,14 +21,16 @@ import (
 // SecretPrefix begins the name of every variable that a pipeline may read.
 const SecretPrefix = "GRIDNODE_SECRET_"
 
-func newRegistry(outbound *httpclient.Client) *pipeline.Registry {
-	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector, httptarget.Connector(outbound))
+// newRegistry calls tables only when a feed runs.
+func newRegistry(outbound *httpclient.Client, tables func() *query.Service) *pipeline.Registry {
+	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector, httptarget.Connector(outbound),
+		query.Source(tables), query.Target(tables))
 }
 
 // ParsePipeline checks a definition against the connectors that a node has,
 // without one. The file's name labels the errors, which are pipeline.Problems.
 func ParsePipeline(file string, text []byte) (*pipeline.Definition, error) {
-	return pipeline.Parse(file, text, newRegistry(httpclient.New(httpclient.LinkLocal())))
+	return pipeline.Parse(file, text, newRegistry(httpclient.New(httpclient.LinkLocal()), nil))
 }
 
 // denyList adds to the link-local ranges, so that naming one more range never opens those.

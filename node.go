@@ -23,6 +23,7 @@ import (
 	"github.com/gridnode/gridnode/ha"
 	"github.com/gridnode/gridnode/httpjob"
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/query"
 	"github.com/gridnode/gridnode/web"
 )
 
@@ -39,6 +40,7 @@ type Node struct {
 	outbound *httpclient.Client
 	ha       *ha.Node
 	grid     *grid.Grid
+	tables   *query.Service
 	feeds    *feeds.Service
 	kinds    map[string]func(payload []byte) error
 
@@ -69,7 +71,7 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	n.outbound = httpclient.New(deny)
-	connectors := newRegistry(n.outbound)
+	connectors := newRegistry(n.outbound, func() *query.Service { return n.tables })
 	if n.seeds, err = readSeeds(settings.Pipelines, connectors); err != nil {
 		return nil, err
 	}
@@ -82,15 +84,19 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 	if err := n.openStores(); err != nil {
 		return nil, err
 	}
+	n.tables = query.New(query.Config{Dir: settings.DataDir, Timeout: settings.QueryTimeout}, n.grid, n.ha)
 	env, err := n.pipelineEnv()
 	if err != nil {
 		return nil, err
 	}
 	n.feeds = feeds.New(feeds.Config{Connectors: connectors, Env: env, Logger: n.log, OnDemand: n.oneOff}, n.grid)
+	for _, view := range n.feeds.Views() {
+		n.tables.Expose(view)
+	}
 	n.register(httpjob.Kind, httpjob.Handler(n.outbound), httpjob.Validate)
 	n.register("noop", func(context.Context, *grid.Attempt) (grid.Outcome, error) { return grid.Outcome{}, nil }, nil)
 	n.handler = web.New(web.Config{
-		Node: n.ha, Grid: n.grid, Feeds: n.feeds, Kinds: n.kinds,
+		Node: n.ha, Grid: n.grid, Feeds: n.feeds, Tables: n.tables, Kinds: n.kinds,
 		Ready: n.Ready, Drain: n.drain, Closing: n.closing, Version: Version(), Logger: n.log,
 	})
 	n.client = client.NewWith("http://localhost", &http.Client{Transport: inProcess{n}}, client.Pinned())
@@ -124,7 +130,7 @@ func (n *Node) openStores() (err error) {
 
 func (n *Node) pipelineEnv() (pipeline.Env, error) {
 	root, err := filepath.Abs(n.settings.FilesRoot)
-	return pipeline.Env{Lookup: lookups(nil), Secret: secrets(n.settings.SecretsDir), FilesRoot: root, Confined: !n.oneOff}, err
+	return pipeline.Env{Lookup: lookups(n.tables.OpenLookup), Secret: secrets(n.settings.SecretsDir), FilesRoot: root, Confined: !n.oneOff}, err
 }
 
 // release closes whatever was opened, in the order that the parts require.

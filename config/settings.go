@@ -36,9 +36,10 @@ type Settings struct {
 	Weight      float64
 	RepairAfter time.Duration
 
-	Workers   int
-	Grace     time.Duration
-	Retention time.Duration
+	Workers      int
+	Grace        time.Duration
+	Retention    time.Duration
+	QueryTimeout time.Duration
 
 	FilesRoot  string
 	SecretsDir string
@@ -85,6 +86,7 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.Workers, "workers", 256, "jobs that this node runs at once")
 	flags.DurationVar(&s.Grace, "grace", 20*time.Second, "how long a leaving node lets its running jobs finish")
 	flags.DurationVar(&s.Retention, "retention", 168*time.Hour, "how long succeeded and cancelled work, and its idempotency key, is kept")
+	flags.DurationVar(&s.QueryTimeout, "query-timeout", 5*time.Minute, "how long a SQL query that this node leads may take")
 	flags.StringVar(&s.FilesRoot, "files-root", "./files", "the only `folder` that pipelines may read and write; shared storage in a cluster")
 	flags.StringVar(&s.SecretsDir, "secrets-dir", "", "a `folder` with a file per secret")
 	flags.StringVar(&s.Pipelines, "pipelines", "", "a `folder` of pipeline files to apply at start, each unless its text was a version before")
@@ -112,6 +114,8 @@ func (s *Settings) Check() error {
 		return fmt.Errorf("grace is %v; it cannot be negative", s.Grace)
 	case s.Retention <= 0:
 		return fmt.Errorf("retention is %v; it must be positive", s.Retention)
+	case s.QueryTimeout <= 0:
+		return fmt.Errorf("query-timeout is %v; it must be positive", s.QueryTimeout)
 	case s.RepairAfter <= 0:
 		return fmt.Errorf("repair-after is %v; it must be positive", s.RepairAfter)
 	}

@@ -17,6 +17,8 @@ type feed struct {
 	id   feedID
 	spec specRecord
 	text []byte
+	// snapshot, if set, is read in the place of the partition.
+	snapshot *grid.Snapshot
 
 	control       controlRecord
 	cascade       cascadeRecord
@@ -56,7 +58,12 @@ func (s *Service) load(ctx context.Context, id feedID) (*feed, error) {
 
 // identify reads the part of a feed that never changes.
 func (s *Service) identify(ctx context.Context, id feedID) (*feed, error) {
-	view, err := s.grid.Read(ctx, id.partition(), grid.Query{Keys: []string{id.specKey(), id.definitionKey()}})
+	return s.identifyIn(ctx, nil, id)
+}
+
+func (s *Service) identifyIn(ctx context.Context, snapshot *grid.Snapshot, id feedID) (*feed, error) {
+	f := &feed{Service: s, id: id, snapshot: snapshot}
+	view, err := f.read(ctx, grid.Query{Keys: []string{id.specKey(), id.definitionKey()}})
 	// The grid refuses a partition that the cluster does not have.
 	if errors.Is(err, grid.ErrInvalid) || errors.Is(err, grid.ErrNotFound) || err == nil && view.Values[0] == nil {
 		return nil, id.notFound()
@@ -64,8 +71,9 @@ func (s *Service) identify(ctx context.Context, id feedID) (*feed, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read feed %s: %w", id, err)
 	}
-	spec, err := decode[specRecord](view.Values[0])
-	return &feed{Service: s, id: id, spec: spec, text: view.Values[1]}, err
+	f.text = view.Values[1]
+	f.spec, err = decode[specRecord](view.Values[0])
+	return f, err
 }
 
 func (id feedID) notFound() error { return refuse(grid.ErrNotFound, "there is no feed %s", id) }
@@ -81,7 +89,7 @@ func (f *feed) refresh(ctx context.Context, ranges ...grid.Range) ([]grid.Rows, 
 	for i := range f.spec.Targets {
 		q.Keys = append(q.Keys, f.id.targetKey(i))
 	}
-	view, err := f.grid.Read(ctx, f.id.partition(), q)
+	view, err := f.read(ctx, q)
 	if err != nil {
 		return nil, fmt.Errorf("read feed %s: %w", f.id, err)
 	}

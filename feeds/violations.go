@@ -129,7 +129,7 @@ func (f *feed) eachPack(ctx context.Context, first string, visit func(name strin
 		q.Ranges[0].After, q.Keys = prefix+first, []string{prefix + first}
 	}
 	for {
-		view, err := f.grid.Read(ctx, f.id.partition(), q)
+		view, err := f.read(ctx, q)
 		if err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 			if part := parts[source.Table]; part != nil {
 				return part.Scan(source.Ranges, source.Columns, row, func(string) error { return visit() })
 			}
-			return s.viewOf(source.Table).Rows(snapshot, func(values ...record.Value) error {
+			return s.viewOf(source.Table).Rows(ctx, snapshot, func(values ...record.Value) error {
 				copy(row, values)
 				return visit()
 			})

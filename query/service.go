@@ -87,7 +87,7 @@ type Request struct {
 type Output interface {
 	// Head comes once, before any row. The route may be nil.
 	Head(head api.QueryHead, route api.QueryRoute) error
-	// Row must not keep the values.
+	// Row may change the values, but not keep them.
 	Row(values []record.Value) error
 }
 

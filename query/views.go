@@ -20,7 +20,7 @@ type View struct {
 	Columns api.Columns
 
 	// Rows visits the rows of one partition. Their values must not change afterwards.
-	Rows func(s *grid.Snapshot, visit func(row ...record.Value) error) error
+	Rows func(ctx context.Context, s *grid.Snapshot, visit func(row ...record.Value) error) error
 	// PartitionBy is the column from which Place tells a row's partition. Views of
 	// the same Placement can be joined on it.
 	PartitionBy, Placement string
@@ -102,7 +102,7 @@ var jobsView = View{
 		id, err := grid.ParseID(text)
 		return id.Partition, err == nil
 	},
-	Rows: func(s *grid.Snapshot, visit func(...record.Value) error) error {
+	Rows: func(_ context.Context, s *grid.Snapshot, visit func(...record.Value) error) error {
 		return s.Jobs(func(j *grid.Status) error {
 			result := record.Null()
 			if len(j.Result) > 0 {

@@ -23,6 +23,7 @@ import (
 	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/ha"
+	"github.com/gridnode/gridnode/query"
 )
 
 // maxWait bounds ?wait=, so that a request that nobody waits for any more ends.
@@ -30,9 +31,10 @@ const maxWait = time.Hour
 
 // Config is what the API serves.
 type Config struct {
-	Node  *ha.Node
-	Grid  *grid.Grid
-	Feeds *feeds.Service
+	Node   *ha.Node
+	Grid   *grid.Grid
+	Feeds  *feeds.Service
+	Tables *query.Service
 	// Kinds are the job kinds that users may submit, each with the check of its
 	// payload, or nil for any. It must not change once requests arrive.
 	Kinds map[string]func(payload []byte) error
@@ -60,6 +62,8 @@ func New(cfg Config) http.Handler {
 	s.routePipelines()
 	s.routeFeeds()
 	s.routeViolations()
+	s.routeTables()
+	s.routeQuery()
 	s.routeCluster()
 
 	// huma's own route for the spec fills its cache without a lock.

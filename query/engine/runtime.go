@@ -31,13 +31,15 @@ type Limits struct {
 	SortMemory int
 	// SortDisk bounds the temporary files of all queries together: 16 GiB.
 	SortDisk int64
+	// Processors is how many all queries together may keep busy: half, so that the rest is left to jobs.
+	Processors int
 }
 
 // Runtime is what the queries on one node share. It holds nothing while none runs.
 type Runtime struct {
 	limits Limits
 	dir    string
-	// turns has room for half of the processors. The rest is left to jobs.
+	// turns has room for as many workers as may run at once.
 	turns        chan struct{}
 	memory, disk atomic.Int64
 
@@ -49,7 +51,7 @@ type Runtime struct {
 func NewRuntime(dir string, l Limits) *Runtime {
 	l.QueryMemory, l.NodeMemory = cmp.Or(l.QueryMemory, 256<<20), cmp.Or(l.NodeMemory, 512<<20)
 	l.SortMemory, l.SortDisk = cmp.Or(l.SortMemory, 8<<20), cmp.Or(l.SortDisk, 16<<30)
-	return &Runtime{limits: l, dir: dir, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	return &Runtime{limits: l, dir: dir, turns: make(chan struct{}, cmp.Or(l.Processors, max(1, runtime.GOMAXPROCS(0)/2)))}
 }
 
 func (r *Runtime) interpreter() (*interpreter, error) {
