@@ -21,6 +21,9 @@ const samplePages = 10
 type Sample struct {
 	Records    []json.RawMessage    `json:"records"`
 	Violations []pipeline.Violation `json:"violations"`
+	// Schema is one to start from, if the pipeline has none. It fits all the records that were read.
+	Schema   []SampleField `json:"schema,omitzero"`
+	Warnings []string      `json:"warnings,omitzero"`
 }
 
 // SampleRequest says what to sample, as `gridnode run` would read it.
@@ -47,6 +50,9 @@ func SamplePipeline(ctx context.Context, definition *pipeline.Definition, r Samp
 	if env.Params, err = definition.BindParams(given); err != nil {
 		return sample, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
+	if inc := definition.Incremental; inc != nil && !inc.ByFile() { // as the first feed would read
+		env.Increment.Field, env.Watermark = inc.Field, inc.Render(inc.Start(pipeline.Mark{}))
+	}
 	reader, err := definition.Source.Open(ctx, env, nil)
 	if err != nil {
 		return sample, err
@@ -59,6 +65,7 @@ func SamplePipeline(ctx context.Context, definition *pipeline.Definition, r Samp
 		dry.Targets[i].Target = jsonLines{}
 	}
 	gate := dry.NewGate(pipeline.NewPool(0), env)
+	survey := schemaSurvey{fields: map[string]*surveyed{}}
 	enough := errors.New("the sample is complete")
 	take := func(result *pipeline.Result) error {
 		sample.Violations = append(sample.Violations, result.Violations[:min(len(result.Violations), r.Size-len(sample.Violations))]...)
@@ -73,7 +80,9 @@ func SamplePipeline(ctx context.Context, definition *pipeline.Definition, r Samp
 	for number, page := int64(1), (pipeline.Page{More: true}); page.More && number <= samplePages && err == nil; number++ {
 		err = gate.Run(ctx, func(ctx context.Context, emit func(pipeline.Chunk) error) (err error) {
 			page, err = reader.Page(ctx, func(chunk pipeline.Chunk) error {
-				chunk.Page = number
+				if chunk.Page = number; len(definition.Fields) == 0 {
+					chunk.Parse = survey.watching(chunk.Parse, number)
+				}
 				return emit(chunk)
 			})
 			return err
@@ -82,6 +91,7 @@ func SamplePipeline(ctx context.Context, definition *pipeline.Definition, r Samp
 	if errors.Is(err, enough) {
 		err = nil
 	}
+	sample.Schema, sample.Warnings = survey.schema(), gate.Warnings()
 	return sample, err
 }
 

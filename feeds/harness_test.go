@@ -19,6 +19,7 @@ import (
 	filesource "github.com/gridnode/gridnode/sources/file"
 	httpsource "github.com/gridnode/gridnode/sources/http"
 	filetarget "github.com/gridnode/gridnode/targets/file"
+	httptarget "github.com/gridnode/gridnode/targets/http"
 )
 
 // patience bounds every wait in these tests. None takes near it unless it fails.
@@ -44,7 +45,7 @@ func startClusterWith(t testing.TB, nodes int, settings grid.Config, options ...
 	c := &cluster{t: t, root: t.TempDir(), sink: &sink{}, services: map[int]*Service{}}
 	client := httpclient.New(httpclient.LinkLocal())
 	t.Cleanup(client.Close)
-	connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector, filetarget.Connector, c.sink.connector())
+	connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector, filetarget.Connector, httptarget.Connector(client), c.sink.connector())
 	c.Cluster = gridtest.StartWith(t, nodes, settings, func(i int, g *grid.Grid) {
 		secrets := map[string]string{"NODE": "node-" + strconv.Itoa(i), "TOKEN": secretToken}
 		cfg := Config{Connectors: connectors, Env: pipeline.Env{

@@ -43,7 +43,7 @@ func (a *app) checkCommand() *cobra.Command {
 			return a.check(cmd.Context(), args, request)
 		},
 	}
-	cmd.Flags().IntVar(&request.Size, "sample", 0, "read the source and print its first `N` records after the steps; writes nothing")
+	cmd.Flags().IntVar(&request.Size, "sample", 0, "read the source and show its first `N` records after the steps, with violations; writes nothing")
 	params.declare(cmd)
 	secretsFlag(cmd, &request.SecretsDir)
 	a.jsonFlag(cmd)
@@ -78,32 +78,13 @@ func (a *app) check(ctx context.Context, paths []string, request gridnode.Sample
 	return invalid
 }
 
-// describeChecked leaves stdout to a sample's records, so that they can be piped.
 func (a *app) describeChecked(file pipelineFile, sample *gridnode.Sample) {
-	notes := a.out
-	if sample != nil {
-		notes = a.errOut
-	}
 	var targets []string
 	for _, target := range file.Targets {
 		targets = append(targets, target.Kind)
 	}
-	notes.printf("%s: %s (%s: %s → %s)\n", plain(file.path), notes.paint(green, "ok"), file.Name, file.SourceKind, strings.Join(targets, ", "))
-	if sample == nil {
-		return
-	}
-	for _, record := range sample.Records {
-		if a.out.terminal {
-			record = []byte(plain(string(record)))
-		}
-		a.out.printf("%s\n", record)
-	}
-	var rows [][]string
-	for _, v := range sample.Violations {
-		rows = append(rows, violationRow(api.Violation{Rule: v.Rule, Message: v.Message, Position: api.Position(v.Position)}))
-	}
-	if len(rows) > 0 {
-		notes.printf("\nWould be rejected:\n")
-		notes.table("  ", violationHeader, rows)
+	a.out.printf("%s: %s (%s: %s → %s)\n", plain(file.path), a.out.paint(green, "ok"), file.Name, file.SourceKind, strings.Join(targets, ", "))
+	if sample != nil {
+		a.describeSample(sample)
 	}
 }

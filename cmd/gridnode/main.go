@@ -83,9 +83,9 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("On this machine:", a.runCommand(), a.checkCommand(), a.serveCommand(), a.devCommand())
+	group("On this machine:", a.runCommand(), a.checkCommand(), a.serveCommand(), a.devCommand(), a.fakeCommand())
 	group("Pipelines, feeds and jobs:", a.applyCommand(), a.submitCommand(), a.feedsCommand(), a.jobsCommand(),
-		a.violationsCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand())
+		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand())
 	group("The cluster:", a.statusCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
 	return root

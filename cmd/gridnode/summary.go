@@ -69,7 +69,8 @@ func (a *app) summarize(ctx context.Context, s session, feed api.Feed, took time
 	}
 	out.printf("\n")
 	out.table("  ", violationHeader, rows)
-	out.printf("\nRejected records are kept. To see them whole:\n  %s\n", out.paint(bold, "gridnode violations "+feed.ID+s.flag))
+	out.printf("\nRejected records are kept. To see them whole, or to correct and replay them:\n  %s\n  %s\n",
+		out.paint(bold, "gridnode violations "+feed.ID+s.flag), out.paint(bold, "gridnode violations "+feed.ID+" --output bad.xlsx"+s.flag))
 	return nil
 }
 

@@ -28,15 +28,27 @@ func where(p api.Position) string {
 }
 
 func (a *app) violationsCommand() *cobra.Command {
-	var page client.Page
+	var (
+		page           client.Page
+		output, format string
+	)
 	cmd := &cobra.Command{
 		Use:     "violations ID",
-		Short:   "List the records that a feed rejected, and why",
-		Example: "  gridnode violations ID\n  gridnode violations ID --data-dir .gridnode --limit 0 --json",
+		Short:   "List the records that a feed rejected, and why, or export them",
+		Example: "  gridnode violations ID\n  gridnode violations ID --output bad.xlsx\n  gridnode violations ID --data-dir .gridnode --limit 0 --json",
 		Args:    takes("ID"),
 	}
 	pageFlags(cmd, &page, 100)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "export all of them to a new .csv, .xlsx or .jsonl `file`, or with - to stdout")
+	cmd.Flags().StringVar(&format, "format", "", "csv, xlsx or jsonl, if the file's extension does not say")
+	cmd.MarkFlagsMutuallyExclusive("output", "limit")
+	cmd.MarkFlagsMutuallyExclusive("output", "after")
 	return a.anywhere(cmd, func(ctx context.Context, s session, args []string) error {
+		if output != "" {
+			return a.export(ctx, s, args[0], output, format)
+		} else if format != "" {
+			return usagef("--format is for --output")
+		}
 		list := func(p client.Page) (api.List[api.Violation], error) { return s.Violations(ctx, args[0], p) }
 		return listing(a, "violations", page, list, func(violations []api.Violation, _ bool) {
 			for _, v := range violations {

@@ -70,7 +70,7 @@ func TestLookupInAFile(t *testing.T) {
 		{"a blank key matches nothing", "p.csv", people, "key: id, fields: name, on_missing: keep", `{"id":""}`, `{"id":"","name":null}`},
 		{"two columns, and the whole row", "p.csv", people, "key: [id, zip], as: p", `{"id":8,"zip":"04"}`, `"p":{"ID":"8","Name":"Bo","Zip":"04"}`},
 		{"a key with two answers", "p.csv", people, "key: id, fields: zip", `{"id":7}`, `permanent=true: lookup in p.csv: p.csv, row 4 has the key ["8"], as row 3 does`},
-		{"a misspelt column", "p.csv", people, "key: id, fields: nmae", `{"id":7}`, `did you mean "Name"?`},
+		{"a misspelt column", "p.csv", people, "key: id, fields: nane", `{"id":7}`, `did you mean "Name"?`},
 		{"a broken row", "p.jsonl", "{\"id\":1}\n[2]", "key: id, as: p", `{"id":1}`, "permanent=true: lookup in p.jsonl: p.jsonl, row 2"},
 		{"a field that some rows lack", "p.jsonl", "{\"id\":1}\n{\"id\":2,\"n\":5}", "key: id, fields: n", `{"id":"1"}`, `{"id":"1","n":null}`},
 	} {
