@@ -130,8 +130,7 @@ func (f *feed) bind(term uint64) (err error) {
 		f.env.FilesRoot = f.spec.FilesRoot
 	}
 	f.env.Fields, f.env.Term = f.def.Fields, term
-	if r := f.spec.Replay; r != nil {
-		f.env.Replay, f.env.Remainder = true, r.Remainder
+	if f.env.Replay = f.spec.Replay != nil; f.env.Replay {
 		replayed := *f.def
 		replayed.Source, replayed.Incremental = f.replaySource(), nil
 		f.def = &replayed

@@ -25,8 +25,6 @@ type replayRecord struct {
 	Count int64  `json:"count"`
 	// Passed counts the corrections whose violations the origin no longer had.
 	Passed int `json:"passed,omitzero"`
-	// Remainder says that some of the records are what a target refused of larger ones.
-	Remainder bool `json:"remainder,omitzero"`
 }
 
 func (id feedID) replayPrefix(replay feedID) string {
@@ -196,7 +194,6 @@ func (f *feed) stageReplay(ctx context.Context, r *feed, corrections *Correction
 		}
 		v.Target = successors[v.Target]
 		r.spec.Replay.Count++
-		r.spec.Replay.Remainder = r.spec.Replay.Remainder || v.Shaped
 		if err := stage.add(ctx, v); err != nil {
 			return err
 		}

@@ -30,8 +30,6 @@ type Env struct {
 
 	// Replay says that the feed carries only violations of another, to be added to what that wrote.
 	Replay bool
-	// Remainder says that some of those are rows which a target refused, while it took others of the same record.
-	Remainder bool
 
 	// Lookup opens the file or table of a lookup step.
 	Lookup OpenLookup

@@ -76,6 +76,10 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 		}
 		if status >= 400 {
 			s.mustMatch(t, call, op.Responses["default"], "application/problem+json", r.body)
+		} else if strings.HasSuffix(path, "/export") {
+			if op.Responses["200"].Content[api.ExportTypes["csv"]].Schema == nil {
+				t.Errorf("the spec has no CSV for %s", call)
+			}
 		} else if status != http.StatusNoContent {
 			s.mustMatch(t, call, op.Responses[strconv.Itoa(status)], "application/json", r.body)
 		}
@@ -103,6 +107,12 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(200, "GET /v1/feeds/{id}/violations", "")
 	call(409, "POST /v1/feeds/{id}/retry", `{"force":true}`)
 	call(409, "POST /v1/feeds/{id}/cancel", "")
+	exported := call(200, "GET /v1/feeds/{id}/violations/export", "").body
+	call(422, "GET /v1/feeds/{id}/violations/export?format=pdf", "")
+	call(415, "POST /v1/feeds/{id}/replay", "no format")
+	call(422, "POST /v1/feeds/{id}/replay?format=csv", "")
+	id = decode[api.Feed](t, call(202, "POST /v1/feeds/{id}/replay?format=csv", exported), 202).ID
+	call(200, "GET /v1/feeds/{id}?wait=1m", "")
 	call(200, "POST /v1/feeds/{id}/dismiss", "")
 	call(204, "DELETE /v1/pipelines/{name}", "")
 
