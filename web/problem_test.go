@@ -16,7 +16,6 @@ import (
 	"github.com/gridnode/gridnode/grid"
 )
 
-// A real queue takes half a gigabyte to fill, so the handler here only returns the grid's error.
 func TestCallersAreToldWhenToComeBack(t *testing.T) {
 	for cause, status := range map[error]int{grid.ErrFull: http.StatusTooManyRequests, grid.ErrUnavailable: http.StatusServiceUnavailable} {
 		router := chi.NewRouter()
