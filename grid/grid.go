@@ -84,6 +84,7 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 	if g.machine, err = newMachine(g, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("load the partitions in %s: %w", config.Dir, err), db.Close())
 	}
+	node.BeforeEnd(g.scheduler.close)
 	node.Handle(callMethod, g.answer)
 	node.Handle(gatherMethod, g.answerGathering)
 	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases, g.awaitReadings} {
@@ -98,10 +99,9 @@ func (g *Grid) Machine() ha.Machine { return g.machine }
 // Register adds a kind of job. It must be called before the node starts.
 func (g *Grid) Register(kind string, handler Handler) { g.handlers[kind] = handler }
 
-// Close interrupts the handlers that still run, and closes the store. It comes
-// after the node's Close. It does not wait long for a handler that ignores its context.
+// Close closes the store. It comes after the node's Close, which interrupts the
+// handlers that still run, and does not wait long for one that ignores its context.
 func (g *Grid) Close() error {
-	g.scheduler.close()
 	g.background.Wait()
 	return errors.Join(g.machine.Sync(), g.machine.db.Close())
 }

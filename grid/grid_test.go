@@ -245,6 +245,31 @@ func TestCutOffRunnerStopsBeforeItsSuccessorStartsAndCommitsNothing(t *testing.T
 	}
 }
 
+func TestAClosingNodeIsNotTakenForEndedWhileAHandlerRuns(t *testing.T) {
+	began, ask := make(chan *grid.Attempt, 2), make(chan func(), 1)
+	c := start(t, 3, grid.Config{}, func(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {
+		if began <- a; a.Number == 1 {
+			<-ctx.Done()
+			(<-ask)()
+		}
+		return grid.Outcome{}, nil
+	})
+	id := submit(t, c.Grid(0), grid.Job{Kind: "test"})[0]
+	runner := nodeOf(receive(t, began))
+	who, peer := c.Node(runner).Self(), c.Node((runner+1)%3)
+	ask <- func() {
+		// The second call dials anew, and would be refused if the port were closed.
+		for range 2 {
+			_, _ = peer.Call(t.Context(), who.ID, "any", nil)
+		}
+		if peer.Ended(who.ID, who.Boot) {
+			t.Error("the job may start again while its handler still runs")
+		}
+	}
+	c.Kill(runner)
+	await(t, c.Grid((runner+1)%3), id, grid.Succeeded)
+}
+
 func TestLongJobsFinishWhereTheyAreAfterAHandOver(t *testing.T) {
 	began, finish := make(chan *grid.Attempt, 100), make(chan struct{})
 	c := start(t, 1, grid.Config{}, func(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {

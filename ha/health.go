@@ -23,12 +23,7 @@ func (n *Node) Ready() error {
 	case n.roster.introduce().Phase != membership.Serving:
 		return errors.New("the node is leaving")
 	}
-	var stalled []int
-	for p := range n.Partitions() {
-		if !slices.ContainsFunc(v.members, func(s seen) bool { return s.live && s.Serves.Has(p) }) {
-			stalled = append(stalled, p)
-		}
-	}
+	stalled := v.unserved(n.Partitions())
 	if len(stalled) == 0 {
 		return nil
 	}
@@ -73,7 +68,7 @@ func (v *view) awaited(line lineup) []string {
 		names = append(names, name)
 	}
 	for _, s := range line.absent(func(s seat) bool { return v.isLive(s.Node) }) {
-		name(s.Name, s.Node)
+		name(v.nameOf(s.Node, s.Name), s.Node)
 	}
 	if len(line.Seats) == 0 {
 		for _, m := range v.members {

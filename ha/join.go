@@ -25,6 +25,8 @@ const (
 	compareInterval, comparePerMember = time.Second, 50 * time.Millisecond
 	compareTimeout                    = 3 * time.Second
 	announceTimeout                   = 250 * time.Millisecond
+	// originalTimeout is how long a node at a new address waits for an answer at its old one.
+	originalTimeout = time.Second
 )
 
 // ErrMember means that a cluster exists already, so none is founded.
@@ -73,6 +75,20 @@ func (n *Node) enrol(cluster string, partitions int) error {
 	n.partitions.Store(int32(partitions))
 	n.roster.update(func(self *membership.Member) { self.Cluster = cluster })
 	return nil
+}
+
+// claimIdentity keeps a copy of a data folder from unseating the node that it was
+// taken from, which has cast votes and acknowledged entries that the copy lacks.
+func (n *Node) claimIdentity(lastAddress string) error {
+	if lastAddress == n.endpoints.peer {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, originalTimeout)
+	defer cancel()
+	if lastAddress != "" && n.transport.Occupant(ctx, lastAddress) == string(n.self.ID) {
+		return fmt.Errorf("it is a copy of the folder of the node that runs at %s: give each node an empty folder of its own", lastAddress)
+	}
+	return n.manifest.update(func(s *saved) { s.Peer = n.endpoints.peer })
 }
 
 // seekPeers joins the gossip, and keeps doing so: Serf tries only once, and

@@ -62,14 +62,42 @@ func TestAWipedFounderIsAnotherCluster(t *testing.T) {
 	})
 }
 
-func TestANodeStartedFromACopyOfAFolderStopsTheOther(t *testing.T) {
+func copyFolder(t *testing.T, c *testCluster, from, to string) {
+	t.Helper()
+	c.dirs[to], c.disks[to] = t.TempDir(), c.disks[from]
+	if err := os.CopyFS(c.dirs[to], os.DirFS(c.dirs[from])); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestACopyOfARunningNodesFolderIsRefused(t *testing.T) {
 	inMemory(t, func(t *testing.T, c *testCluster) {
 		c.grow(2)
-		c.dirs["n3"], c.disks["n3"] = t.TempDir(), c.disks["n2"]
-		if err := os.CopyFS(c.dirs["n3"], os.DirFS(c.dirs["n2"])); err != nil {
-			t.Fatal(err)
+		copyFolder(t, c, "n2", "n3")
+		c.writeAll("n1")
+		for range 2 {
+			n, err := Open(Config{Dir: c.dirs["n3"], Name: "n3", Weight: 1, Network: c.network})
+			if err != nil {
+				t.Fatal(err)
+			}
+			err = n.Start(newTestMachine(c.disks["n3"]))
+			if n.Close(); err == nil || !strings.Contains(err.Error(), "is a copy") {
+				t.Fatalf("got %v", err)
+			}
 		}
+		c.writeAll("n2")
+		c.verify()
+	})
+}
+
+func TestANodeStopsIfACopyOfItStartedWhileItWasCutOff(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		c.verify()
+		copyFolder(t, c, "n2", "n3")
+		c.network.Isolate("n2", true)
 		c.start("n3")
+		c.network.Isolate("n2", false)
 		if err := <-c.node("n2").Failed(); !strings.Contains(err.Error(), "copy of this data folder") {
 			t.Errorf("got %v", err)
 		}

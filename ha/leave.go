@@ -16,6 +16,8 @@ const (
 	// A leaving node waits this long for nodes that are silent, and for a
 	// partition's owner; less long where a majority has provably ended.
 	leavePatience, shortPatience = time.Minute, 10 * time.Second
+	// weightlessPatience lets a node of weight 0 say that it is stopping too.
+	weightlessPatience = 2 * time.Second
 	// stopDelay lets the answer to a stop request out before the process ends.
 	stopDelay = 100 * time.Millisecond
 )
@@ -81,19 +83,32 @@ func (n *Node) Leave(ctx context.Context, drain bool) (Exit, error) {
 // awaitRelease returns false, and no error, if no node stays.
 func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
 	began, first := time.Now(), n.view.Load()
-	heard := began
+	heard, whole := began, false
 	for wait := leavePoll; ; wait = min(wait+wait/8, 10*leavePoll) {
 		held, err := ask(ctx, n.loop, n.loop.heldBy)
 		if err != nil || len(held) == 0 {
 			return err == nil, err
 		}
-		stayers := slices.DeleteFunc(n.stayers(n.view.Load()), func(s seen) bool {
+		v := n.view.Load()
+		if !first.informed {
+			first = v
+		}
+		// A node that has long been silent is given up only if every partition does
+		// without it. Otherwise it may be this node that is cut off.
+		whole = whole || len(v.unserved(n.Partitions())) == 0
+		stayers := slices.DeleteFunc(n.stayers(v), func(s seen) bool {
 			before, _ := first.find(NodeID(s.ID))
-			return before.out && s.out // given up long ago
+			return whole && before.out && s.out
 		})
+		weightless := v.filter(func(s seen) bool { return s.live && s.Phase == membership.Serving && s.Weight == 0 })
 		switch {
-		case len(stayers) == 0:
+		case !v.informed:
+		case len(stayers) == 0 && len(weightless) == 0:
 			return false, nil
+		case len(stayers) == 0:
+			if time.Since(heard) > weightlessPatience {
+				return false, fmt.Errorf("node %s stays, but its weight is 0, so it can take nothing over", weightless[0].Name)
+			}
 		case slices.ContainsFunc(stayers, isLive):
 			heard = time.Now()
 		case time.Since(heard) > leavePatience:

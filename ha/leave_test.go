@@ -124,6 +124,55 @@ func TestLeaversWaitForASilentSurvivor(t *testing.T) {
 	}
 }
 
+func TestALeaverThatHasLongBeenCutOffFails(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.tune = func(cfg *Config) { cfg.Replicas = 1 }
+		c.grow(2)
+		c.network.Isolate("n2", true)
+		time.Sleep(2 * defaultRepairAfter)
+		if exit, err := c.node("n2").Leave(t.Context(), false); err == nil {
+			t.Errorf("n1 stays without half of the partitions, and n2 left with %+v", exit)
+		}
+	})
+}
+
+func TestNoLeaverWaitsForASilentNodeThatWasReplaced(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.network.Isolate("n3", true)
+		time.Sleep(2 * defaultRepairAfter)
+		requireReleased(t, c.leave(false, "n2"))
+		if !c.leave(false, "n1")[0].KeepDisk {
+			t.Error("the last disk may be deleted")
+		}
+	})
+}
+
+func TestALeaverFailsIfOnlyANodeOfWeightZeroStays(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.tune = func(cfg *Config) { cfg.Weight = map[string]float64{"n1": 1}[cfg.Name] }
+		c.grow(2)
+		if exit, err := c.node("n1").Leave(t.Context(), false); err == nil || !strings.Contains(err.Error(), "n2 stays") {
+			t.Errorf("got %+v, %v", exit, err)
+		}
+	})
+}
+
+func TestALeaverThatHasJustStartedLooksForTheOthers(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		c.writeAll("n1")
+		c.leave(false, "n2")
+		c.leave(false, "n1")
+		c.start("n2")
+		c.network.Isolate("n1", true)
+		time.AfterFunc(100*time.Millisecond, func() { c.network.Isolate("n1", false) })
+		c.start("n1")
+		requireReleased(t, c.leave(false, "n1"))
+		c.verify()
+	})
+}
+
 func TestAllNodesLeaveAndComeBack(t *testing.T) {
 	t.Run("together", func(t *testing.T) {
 		onBothNetworks(t, func(t *testing.T, c *testCluster) {

@@ -32,6 +32,8 @@ type saved struct {
 	Boot       uint64 `json:"boot"`
 	Cluster    string `json:"cluster,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
+	// Peer is the node's own address when it last started.
+	Peer string `json:"peer,omitempty"`
 	// Epochs holds, for each partition, the recovery that last rebuilt it.
 	Epochs []uint32     `json:"epochs,omitempty"`
 	Peers  []peerRecord `json:"peers,omitempty"`

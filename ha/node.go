@@ -53,6 +53,8 @@ type Node struct {
 	machine  Machine
 	handlers map[string]handler
 
+	beforeEnd func()
+
 	endpoints endpoints
 	transport *transport.Transport
 	gossip    membership.Membership
@@ -126,6 +128,9 @@ func (n *Node) introduction(saved saved) membership.Member {
 func (n *Node) Start(m Machine) error {
 	n.machine = m
 	saved := n.manifest.read()
+	if err := n.claimIdentity(saved.Peer); err != nil {
+		return fmt.Errorf("data folder %s: %w", n.cfg.Dir, err)
+	}
 	if err := n.loop.load(saved.Partitions, saved.Epochs); err != nil {
 		return fmt.Errorf("data folder %s: %w", n.cfg.Dir, err)
 	}
@@ -158,16 +163,24 @@ func (n *Node) Start(m Machine) error {
 	return nil
 }
 
+// BeforeEnd sets, before Start, what Close runs once the node has stopped and
+// before Ended can say so: it ends the work that peers would then start again.
+func (n *Node) BeforeEnd(stopWork func()) { n.beforeEnd = stopWork }
+
 // Close stops the node at once. The machine's owner closes the machine afterwards.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
 	n.cancel()
-	err := n.transport.Close()
+	n.transport.HangUp()
 	n.tasks.Wait()
 	// Handlers may be waiting to hear what became of their proposals.
 	n.loop.abandon()
 	n.applier.resign()
+	if n.beforeEnd != nil {
+		n.beforeEnd()
+	}
+	err := n.transport.Close()
 	n.transport.Wait()
 	if n.gossip != nil {
 		err = errors.Join(err, n.gossip.Close(n.roster.introduce().Phase == membership.Left))

@@ -47,12 +47,15 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 	epoch := max(uint32(time.Now().Unix()), n.roster.introduce().Epoch+1)
 	var done Recovery
 	work, dead := map[NodeID][]int{}, map[NodeID]string{}
+	epochs := make([]uint32, len(s.reports))
 	for id, reports := range s.reports {
 		line := freshestLineup(reports).Lineup
 		absent := line.absent(func(s seat) bool {
 			return slices.ContainsFunc(reports, func(r report) bool { return r.Replica == s.ID })
 		})
-		epoch = max(epoch, epochOf(line.Version)+1)
+		// A recovery that was cut short has rebuilt partitions without publishing their epoch.
+		epochs[id] = epochOf(line.Version)
+		epoch = max(epoch, epochs[id]+1)
 		switch heir := NodeID(v.plan[id].Owner); {
 		case len(reports) == 0 && heir == "":
 			return Recovery{}, errors.New("no running node can hold partitions: start one with a weight above 0")
@@ -69,7 +72,7 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 		}
 	}
 	if len(work) == 0 {
-		return done, nil
+		return done, n.adoptEpochs(epochs)
 	}
 
 	n.roster.expelAbsent()
@@ -84,7 +87,6 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 	slices.Sort(done.Dead)
 
 	// The epochs are published last, or a survivor would set aside the very copy to rebuild from.
-	epochs := make([]uint32, len(s.reports))
 	for node, partitions := range work {
 		if _, err := call[none](ctx, n, node, methodRebuild, rebuild{epoch, partitions}); err != nil {
 			return Recovery{}, fmt.Errorf("rebuild on %s; run recover again: %w", v.nameOf(node, ""), err)
@@ -124,7 +126,10 @@ func (n *Node) serveRebuild(ctx context.Context, r rebuild) (none, error) {
 			}
 		}
 		for _, id := range r.Partitions {
-			l.rebuild(id, firstID(r.Epoch))
+			// Another recovery may have come first. Starting over would use its ids again.
+			if max(l.epoch(id), epochOf(l.log.Partition(id).State().Replica)) < r.Epoch {
+				l.rebuild(id, firstID(r.Epoch))
+			}
 		}
 		l.afterWrite(func() { reply(nil) })
 	})
@@ -157,7 +162,7 @@ func (n *Node) adoptEpochs(epochs []uint32) error {
 		}
 		return merged
 	}
-	if own := n.manifest.read().Epochs; slices.Equal(merge(own), own) {
+	if own := n.manifest.read().Epochs; latestEpoch(epochs) == 0 || slices.Equal(merge(own), own) {
 		return nil
 	}
 	n.loop.inbox.post(func() { n.loop.raiseEpochs(merge(n.loop.epochs)) })

@@ -123,6 +123,21 @@ func TestAKillInTheMiddleOfACopy(t *testing.T) {
 	}
 }
 
+func TestAStallNamesANodeAsItIsNowCalled(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		c.kill("n2")
+		c.dirs["renamed"], c.disks["renamed"] = c.dirs["n2"], c.disks["n2"]
+		c.start("renamed")
+		c.settle()
+		c.kill("renamed")
+		time.Sleep(5 * time.Second)
+		if err := c.node("n1").Ready(); err == nil || !strings.Contains(err.Error(), "waits for renamed") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestRecoverAfterTheMajorityWasWiped(t *testing.T) {
 	onBothNetworks(t, func(t *testing.T, c *testCluster) {
 		id := c.grow(3).ID
@@ -176,6 +191,55 @@ func TestNodesDeclaredDeadSetTheirCopiesAside(t *testing.T) {
 		c.verify()
 		if kept, _ := filepath.Glob(filepath.Join(c.dirs["n2"], "set-aside", "*")); len(kept) != 16 {
 			t.Errorf("n2 set aside %v", kept)
+		}
+	})
+}
+
+// Two operators, or one script on every node, can both survey before either rebuilds.
+func TestALateRebuildChangesNothing(t *testing.T) {
+	for _, earlier := range []uint32{0, 1} {
+		inMemory(t, func(t *testing.T, c *testCluster) {
+			c.grow(3)
+			c.writeAll("n1")
+			c.verify()
+			c.kill("n2", "n3")
+			time.Sleep(time.Second)
+			n := c.node("n1")
+			done, err := n.Recover(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.start("n4", "n5")
+			c.verify()
+			if _, err := n.serveRebuild(t.Context(), rebuild{n.roster.introduce().Epoch - earlier, done.Rebuilt}); err != nil {
+				t.Fatal(err)
+			}
+			for _, name := range c.names() {
+				c.writeAll(name)
+			}
+			c.verify()
+		})
+	}
+}
+
+func TestRecoverFinishesOneThatWasCutShort(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.verify()
+		c.kill("n2", "n3")
+		time.Sleep(time.Second)
+		n, first := c.node("n1"), rebuild{Epoch: 7}
+		for id := range n.Partitions() {
+			first.Partitions = append(first.Partitions, id)
+		}
+		if _, err := n.serveRebuild(t.Context(), first); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := n.Recover(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if epochs := n.manifest.read().Epochs; !slices.Equal(epochs, slices.Repeat([]uint32{7}, n.Partitions())) {
+			t.Errorf("the old copies would be told of the epochs %v", epochs)
 		}
 	})
 }

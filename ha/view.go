@@ -34,6 +34,8 @@ type view struct {
 	plan    []partition.Placement
 	// digest is equal on nodes that have the same plan.
 	digest uint64
+	// informed is set once the node has had its chance to learn who runs.
+	informed bool
 	// steer is false while groups must stay as they are.
 	steer bool
 }
@@ -71,6 +73,16 @@ func (v *view) isLive(node NodeID) bool {
 
 func (v *view) filter(keep func(seen) bool) []seen {
 	return slices.DeleteFunc(slices.Clone(v.members), func(s seen) bool { return !keep(s) })
+}
+
+// unserved lists the partitions that no live node says can take commands.
+func (v *view) unserved(partitions int) (stalled []int) {
+	for p := range partitions {
+		if !slices.ContainsFunc(v.members, func(s seen) bool { return s.live && s.Serves.Has(p) }) {
+			stalled = append(stalled, p)
+		}
+	}
+	return stalled
 }
 
 func isLive(s seen) bool { return s.live }
@@ -124,7 +136,7 @@ func (v *viewer) runOnce() bool {
 	began := time.Now()
 	next := newView(records, v.Partitions(), old)
 	v.effort = time.Since(began)
-	next.steer = next.steer && compared
+	next.informed, next.steer = compared, next.steer && compared
 	v.view.Store(next)
 	v.loop.inbox.post(v.loop.viewChanged)
 	v.logChanges(old, next)

@@ -131,6 +131,22 @@ func (l *link) greet(conn net.Conn) error {
 	return conn.SetDeadline(time.Time{})
 }
 
+// Occupant returns the id of the node that answers at an address, or "" if none
+// does. It does not introduce this node.
+func (t *Transport) Occupant(ctx context.Context, address string) string {
+	conn, err := t.network.Dial(ctx, address)
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if (greeting{Protocol: protocol}).write(conn) != nil {
+		return ""
+	}
+	answer, _ := readGreeting(conn) // without an answer, it names no node
+	return answer.Node
+}
+
 // answer is the accepting side of greet.
 func (t *Transport) answer(conn net.Conn) (greeting, error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {

@@ -110,13 +110,19 @@ func (t *Transport) Start() {
 	t.spawn(t.watch)
 }
 
-// Close breaks every connection and cancels the handlers.
+// HangUp breaks every connection, present and future, and cancels the handlers.
+// The address stays bound, so no peer takes the node for ended yet.
+func (t *Transport) HangUp() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.cancel()
+}
+
+// Close hangs up and frees the address.
 func (t *Transport) Close() error {
 	// The listener goes first, so that a peer's redial is refused.
 	err := t.network.Close()
-	t.mu.Lock()
-	t.cancel()
-	t.mu.Unlock()
+	t.HangUp()
 	return err
 }
 
