@@ -26,7 +26,9 @@ type Recovery struct {
 }
 
 type rebuild struct {
-	Epoch      uint32 `json:"epoch"`
+	Epoch uint32 `json:"epoch"`
+	// Known is the latest epoch that the survey showed.
+	Known      uint32 `json:"known"`
 	Partitions []int  `json:"partitions"`
 }
 
@@ -43,8 +45,6 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 		return Recovery{}, fmt.Errorf("cannot tell what survives; stop that node or try again: %w", s.err)
 	}
 
-	// The clock keeps apart two recoveries that know nothing of each other.
-	epoch := max(uint32(time.Now().Unix()), n.roster.introduce().Epoch+1)
 	var done Recovery
 	work, dead := map[NodeID][]int{}, map[NodeID]string{}
 	epochs := make([]uint32, len(s.reports))
@@ -55,7 +55,6 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 		})
 		// A recovery that was cut short has rebuilt partitions without publishing their epoch.
 		epochs[id] = epochOf(line.Version)
-		epoch = max(epoch, epochs[id]+1)
 		switch heir := NodeID(v.plan[id].Owner); {
 		case len(reports) == 0 && heir == "":
 			return Recovery{}, errors.New("no running node can hold partitions: start one with a weight above 0")
@@ -86,9 +85,12 @@ func (n *Node) Recover(ctx context.Context) (Recovery, error) {
 	}
 	slices.Sort(done.Dead)
 
+	// The clock keeps apart two recoveries that know nothing of each other.
+	known := max(n.roster.introduce().Epoch, latestEpoch(epochs))
+	epoch := max(uint32(time.Now().Unix()), known+1)
 	// The epochs are published last, or a survivor would set aside the very copy to rebuild from.
 	for node, partitions := range work {
-		if _, err := call[none](ctx, n, node, methodRebuild, rebuild{epoch, partitions}); err != nil {
+		if _, err := call[none](ctx, n, node, methodRebuild, rebuild{epoch, known, partitions}); err != nil {
 			return Recovery{}, fmt.Errorf("rebuild on %s; run recover again: %w", v.nameOf(node, ""), err)
 		}
 		for _, id := range partitions {
@@ -124,12 +126,14 @@ func (n *Node) serveRebuild(ctx context.Context, r rebuild) (none, error) {
 				reply(fmt.Errorf("partition %d is busy", id))
 				return
 			}
+			// Starting over would use ids again, or begin from a copy that has since moved on.
+			if g := l.group(id); l.epoch(id) > r.Known || g != nil && epochOf(g.id) > r.Known {
+				reply(errors.New("another recovery came first"))
+				return
+			}
 		}
 		for _, id := range r.Partitions {
-			// Another recovery may have come first. Starting over would use its ids again.
-			if max(l.epoch(id), epochOf(l.log.Partition(id).State().Replica)) < r.Epoch {
-				l.rebuild(id, firstID(r.Epoch))
-			}
+			l.rebuild(id, firstID(r.Epoch))
 		}
 		l.afterWrite(func() { reply(nil) })
 	})

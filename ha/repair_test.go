@@ -197,7 +197,7 @@ func TestNodesDeclaredDeadSetTheirCopiesAside(t *testing.T) {
 
 // Two operators, or one script on every node, can both survey before either rebuilds.
 func TestALateRebuildChangesNothing(t *testing.T) {
-	for _, earlier := range []uint32{0, 1} {
+	for _, later := range []int{-1, 0, 1} {
 		inMemory(t, func(t *testing.T, c *testCluster) {
 			c.grow(3)
 			c.writeAll("n1")
@@ -211,8 +211,9 @@ func TestALateRebuildChangesNothing(t *testing.T) {
 			}
 			c.start("n4", "n5")
 			c.verify()
-			if _, err := n.serveRebuild(t.Context(), rebuild{n.roster.introduce().Epoch - earlier, done.Rebuilt}); err != nil {
-				t.Fatal(err)
+			late := rebuild{Epoch: uint32(int(n.roster.introduce().Epoch) + later), Partitions: done.Rebuilt}
+			if _, err := n.serveRebuild(t.Context(), late); err == nil {
+				t.Error("the late rebuild was carried out")
 			}
 			for _, name := range c.names() {
 				c.writeAll(name)
