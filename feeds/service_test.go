@@ -89,7 +89,10 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	refused(t, err, grid.ErrState, "succeeded")
 	_, err = s.Cancel(ctx, id)
 	refused(t, err, grid.ErrState, "succeeded")
-	c.apply(fromCSV, "targets: [{file: {path: out.jsonl}}, {file: {path: ./out.jsonl}}]")
+	_, err = s.Submit(ctx, api.FeedRequest{Pipeline: "pp"}, "")
+	refused(t, err, grid.ErrNotFound, `did you mean "p"?`)
+	// Only the params show that these paths are one.
+	c.apply(fromCSV, "params: {to: {type: string, default: out}}", `targets: [{file: {path: out.jsonl}}, {file: {path: "./${params.to}.jsonl"}}]`)
 	_, err = s.Submit(ctx, api.FeedRequest{Pipeline: "p"}, "")
 	refused(t, err, grid.ErrInvalid, "targets 1 and 2")
 }

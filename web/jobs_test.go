@@ -9,6 +9,7 @@ import (
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/client"
+	"github.com/gridnode/gridnode/grid"
 )
 
 func TestIdempotencyKeyMakesOneJob(t *testing.T) {
@@ -29,6 +30,45 @@ func TestIdempotencyKeyMakesOneJob(t *testing.T) {
 	must(t, err)
 	if !slices.Equal(receipts, repeated) || receipts[3].ID != first.ID || n.jobCount() != 4 {
 		t.Fatalf("%d jobs after %v and %v", n.jobCount(), receipts, repeated)
+	}
+}
+
+func TestABatchKeyCoversEveryJobOnce(t *testing.T) {
+	n := start(t)
+	jobs := make([]api.JobRequest, 300)
+	for i := range jobs {
+		jobs[i] = api.JobRequest{Kind: "noop"}
+		if i%3 > 0 {
+			jobs[i].PartitionCode = fmt.Sprint("code", i%20)
+		}
+		if i%7 == 0 {
+			jobs[i].IdempotencyKey = fmt.Sprint(i)
+		}
+	}
+	first, err := n.Client().SubmitJobs(t.Context(), jobs, "k")
+	must(t, err)
+	again, err := n.Client().SubmitJobs(t.Context(), jobs, "k")
+	must(t, err)
+	last := map[string]uint64{}
+	for i, job := range jobs {
+		stored, err := n.Client().Job(t.Context(), first[i].ID, 0)
+		must(t, err)
+		id, _ := grid.ParseID(stored.ID)
+		if again[i] != (api.Receipt{ID: stored.ID, Repeat: job.IdempotencyKey != ""}) || string(stored.PartitionCode) != job.PartitionCode ||
+			job.PartitionCode != "" && id.Seq <= last[job.PartitionCode] {
+			t.Fatalf("job %d is %+v, and its repeat %+v", i, stored, again[i])
+		}
+		last[job.PartitionCode] = id.Seq
+	}
+	if got := n.jobCount(); got != len(jobs) {
+		t.Fatalf("%d jobs, want %d", got, len(jobs))
+	}
+
+	const call, job = "POST /v1/jobs/batch?partition=5", `{"kind":"noop"}`
+	placed := decode[api.BatchReply](t, n.send(call, `{"jobs":[`+job+`]}`, "Idempotency-Key", "p"), http.StatusAccepted).Items
+	longer := decode[api.BatchReply](t, n.send(call, `{"jobs":[`+job+`,`+job+`]}`, "Idempotency-Key", "p"), http.StatusAccepted).Items
+	if !strings.HasPrefix(placed[0].ID, "j5-") || !strings.Contains(longer[1].Error, "different batch") {
+		t.Fatalf("got %+v, then %+v", placed, longer)
 	}
 }
 
