@@ -184,10 +184,22 @@ func TestABatchIsRepeatedUnderOneKeyUntilAllAreIn(t *testing.T) {
 }
 
 func TestWhatMayHaveBeenStoredIsNeverSentUnderAnotherKey(t *testing.T) {
-	script(t, "id1", inTurn(refuse(http.StatusServiceUnavailable, "1"), refuse(http.StatusTooManyRequests, "1")), func(t *testing.T, s *scripted, c *client.Client) {
-		_, err := c.SubmitJob(t.Context(), noop)
-		if api.StatusOf(err) != http.StatusServiceUnavailable || slices.ContainsFunc(s.calls, func(call sent) bool { return call.key != s.calls[0].key }) {
-			t.Fatalf("%v after %+v", err, s.calls)
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusUnauthorized} {
+		script(t, "id1", inTurn(refuse(http.StatusServiceUnavailable, "1"), refuse(status, "1")), func(t *testing.T, s *scripted, c *client.Client) {
+			_, err := c.SubmitJob(t.Context(), noop)
+			if api.StatusOf(err) != http.StatusServiceUnavailable || slices.ContainsFunc(s.calls, func(call sent) bool { return call.key != s.calls[0].key }) {
+				t.Fatalf("%v after %+v", err, s.calls)
+			}
+		})
+	}
+}
+
+func TestALongDeadlineOutlastsALongOutage(t *testing.T) {
+	script(t, "id1", inTurn(append(slices.Repeat([]http.HandlerFunc{refuse(http.StatusServiceUnavailable, "20")}, 5), accept)...), func(t *testing.T, _ *scripted, c *client.Client) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		if _, err := c.SubmitJob(ctx, noop); err != nil {
+			t.Fatal(err)
 		}
 	})
 }

@@ -53,6 +53,7 @@ func (c *Client) ride(ctx context.Context, to route, job []byte) (api.Receipt, e
 	if err := ctx.Err(); err != nil {
 		return api.Receipt{}, err
 	}
+	to.until, _ = ctx.Deadline()
 	l := c.laneFor(to)
 	v, seat, free := l.board(c.life, to, job)
 	if free {
@@ -98,6 +99,7 @@ func (l *lane) board(life context.Context, to route, job []byte) (v *convoy, sea
 		l.waiting = append(l.waiting, v)
 	}
 	v.jobs, v.bytes, v.callers = append(v.jobs, job), v.bytes+len(job), v.callers+1
+	v.to.until = later(v.to.until, to.until)
 	free, l.busy = !l.busy, true
 	return v, len(v.jobs) - 1, free
 }

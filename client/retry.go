@@ -30,7 +30,7 @@ func (c *Client) send(ctx context.Context, to route, m *message, receive receive
 	}
 	c.introduce(ctx)
 	var (
-		pace pacing
+		pace = pacing{until: to.until}
 		last *node
 		// doubt is set once a try may have taken effect.
 		doubt bool
@@ -67,6 +67,8 @@ func (c *Client) send(ctx context.Context, to route, m *message, receive receive
 				return err
 			}
 			doubt, last = doubt || m.idempotencyKey != "" || !unsent(err), target
+		case doubt && to.brief && m.method == http.MethodPost && status != 0:
+			return inDoubt(err)
 		default:
 			return err
 		}
@@ -74,15 +76,25 @@ func (c *Client) send(ctx context.Context, to route, m *message, receive receive
 			return err
 		}
 		if doubt && status == http.StatusTooManyRequests {
-			err = &api.Problem{
-				Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable, RetryAfter: wait,
-				Detail: err.Error() + "; an earlier try may have been stored",
-			}
+			err = inDoubt(err)
 		}
 		if err := c.pause(ctx, &pace, wait, err); err != nil {
 			return err
 		}
 	}
+}
+
+// inDoubt restates a refusal, which would promise that nothing was stored.
+func inDoubt(refusal error) error {
+	const status = http.StatusServiceUnavailable
+	return &api.Problem{Title: http.StatusText(status), Status: status, Detail: refusal.Error() + "; an earlier try may have been stored"}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func unavailable(status int) bool {
@@ -104,15 +116,15 @@ func unsent(err error) bool {
 
 // pacing is the state of one call's pauses.
 type pacing struct {
-	step  time.Duration
-	limit time.Time
+	step         time.Duration
+	until, limit time.Time
 }
 
 // pause waits at least that long for the next try. If there is to be none, it returns the cause.
 func (c *Client) pause(ctx context.Context, p *pacing, least time.Duration, cause error) error {
 	if p.step == 0 {
 		deadline, bounded := ctx.Deadline()
-		p.limit = time.Now().Add(defaultPatience)
+		p.limit = later(time.Now().Add(defaultPatience), p.until)
 		if c.patience != nil {
 			p.limit = time.Now().Add(*c.patience)
 		}

@@ -33,6 +33,8 @@ type route struct {
 	partition *int
 	// brief returns a 429, and a read's 503, instead of waiting it out.
 	brief bool
+	// until, if later than the default patience, takes its place.
+	until time.Time
 }
 
 // chart is the cluster as last seen. It never changes.
