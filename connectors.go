@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gridnode/gridnode/connect/httpclient"
+	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/query"
 	filesource "github.com/gridnode/gridnode/sources/file"
@@ -24,7 +25,7 @@ const SecretPrefix = "GRIDNODE_SECRET_"
 // newRegistry calls tables only when a feed runs.
 func newRegistry(outbound *httpclient.Client, tables func() *query.Service) *pipeline.Registry {
 	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector, httptarget.Connector(outbound),
-		query.Source(tables), query.Target(tables))
+		query.Source(tables), query.Target(tables), feeds.PushSource, feeds.FeedTarget)
 }
 
 // ParsePipeline checks a definition against the connectors that a node has,

@@ -11,6 +11,7 @@ type Pipeline struct {
 	Version    int       `json:"version" doc:"Counts from 1. Storing the same text again makes no new version."`
 	Definition string    `json:"definition,omitzero" doc:"The YAML text as it was sent. Lists leave it out."`
 	UpdatedAt  time.Time `json:"updated_at"`
+	Schedule   *Schedule `json:"schedule,omitzero"`
 }
 
 // FeedRequest starts a feed.
@@ -18,6 +19,8 @@ type FeedRequest struct {
 	Pipeline      string `json:"pipeline" minLength:"1"`
 	Params        Params `json:"params,omitzero"`
 	PartitionCode string `json:"partition_code,omitzero" doc:"Replaces the pipeline's own. The code none lifts it."`
+	From          string `json:"from,omitzero" doc:"Makes the feed a backfill, from this value of the incremental field."`
+	To            string `json:"to,omitzero" doc:"Makes the feed a backfill, which stops before this value."`
 }
 
 // FeedRetry resumes a failed feed.
@@ -42,6 +45,10 @@ type Feed struct {
 	Records       RecordCounts `json:"records"`
 	Targets       []FeedTarget `json:"targets"`
 	Violations    []RuleCount  `json:"violations" doc:"The stored violations by rule, most frequent first."`
+	Parent        string       `json:"parent,omitzero" doc:"The feed that waits for this one."`
+	Part          int          `json:"part,omitzero" doc:"Which part of a split feed this is, from 1."`
+	Children      *Children    `json:"children,omitzero"`
+	Window        *Window      `json:"window,omitzero"`
 	ReplayOf      string       `json:"replay_of,omitzero" doc:"The feed whose violations this one replays."`
 	ReplayedBy    string       `json:"replayed_by,omitzero" doc:"The replay of this feed's violations, until it has succeeded or been cancelled."`
 	Progress      *Progress    `json:"progress,omitzero" doc:"Present if the source knows its size."`

@@ -3,7 +3,9 @@ package feeds
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
@@ -16,6 +18,9 @@ type budget struct {
 	attempt *grid.Attempt
 	key     string
 	limit   int64
+	// shared is the budget of a family, which is its root's. It is nil for a feed on its own.
+	shared *sharedBudget
+	isRoot bool
 
 	charged atomic.Int64
 	credit  atomic.Bool
@@ -26,11 +31,26 @@ type budget struct {
 func newBudget(f *feed, a *grid.Attempt) *budget {
 	b := &budget{attempt: a, key: f.id.requestsKey(), limit: f.control.MaxRequests}
 	b.charged.Store(f.requests)
+	if f.spec.Root != "" || f.begets() {
+		b.shared, b.isRoot = &sharedBudget{f.grid, f.root()}, f.spec.Root == ""
+	}
 	return b
 }
 
 // permit is Env.Permit.
 func (b *budget) permit(ctx context.Context) error {
+	if b.isRoot {
+		return b.shared.charge(ctx)
+	}
+	if err := b.chargeOwn(ctx); err != nil || b.shared == nil {
+		return err
+	}
+	err := b.shared.charge(ctx)
+	b.credit.Store(err != nil)
+	return err
+}
+
+func (b *budget) chargeOwn(ctx context.Context) error {
 	b.metered.Store(true)
 	if b.credit.Swap(false) {
 		return nil
@@ -63,4 +83,43 @@ func (b *budget) refund(ctx context.Context) {
 	if b.credit.Swap(false) {
 		_ = b.attempt.Commit(ctx, grid.Change{Ops: []grid.KeyOp{grid.Add(b.key, -1)}})
 	}
+}
+
+// sharedBudget is the request counter of a root feed, which all its descendants charge.
+type sharedBudget struct {
+	grid *grid.Grid
+	root feedID
+}
+
+// charge adds first and reads afterwards, so no two feeds contend, and the last request goes to only one.
+func (b *sharedBudget) charge(ctx context.Context) error {
+	for {
+		over, limit, err := b.add(ctx, 1)
+		if err != nil || over <= 0 {
+			return err
+		}
+		if over, _, err = b.add(ctx, -1); err != nil {
+			return err
+		}
+		if over >= 0 {
+			return pipeline.Permanentf("feed %s and its child feeds have used all %d requests that max_requests allows; "+
+				"retry that feed with a higher --max-requests to go on from here", b.root, limit)
+		}
+		time.Sleep(rand.N(collisionPause)) // several wanted the last requests, and all stepped back
+	}
+}
+
+const collisionPause = 10 * time.Millisecond
+
+// add returns how far the counter is above the limit afterwards.
+func (b *sharedBudget) add(ctx context.Context, n int64) (over, limit int64, err error) {
+	var view grid.View
+	if _, err = b.grid.Commit(ctx, b.root.partition(), grid.Change{Ops: []grid.KeyOp{grid.Add(b.root.requestsKey(), n)}}); err == nil {
+		view, err = b.grid.Read(ctx, b.root.partition(), grid.Query{Keys: []string{b.root.requestsKey(), b.root.controlKey()}})
+	}
+	if err != nil {
+		return 0, 0, fmt.Errorf("charge the request to feed %s: %w", b.root, err)
+	}
+	control, err := decode[controlRecord](view.Values[1])
+	return grid.Counter(view.Values[0]) - control.MaxRequests, control.MaxRequests, err
 }

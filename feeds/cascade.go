@@ -34,6 +34,7 @@ var (
 type cascade struct {
 	*feed
 	attempt *grid.Attempt
+	source  pipeline.Source
 	gate    *pipeline.Gate
 	budget  *budget
 	page    *pageWriter
@@ -49,16 +50,20 @@ type cascade struct {
 // readPages commits pages until there are no more, or there is a reason to stop.
 func (f *feed) readPages(ctx context.Context, a *grid.Attempt) error {
 	c := &cascade{
-		feed: f, attempt: a, budget: newBudget(f, a), page: newPageWriter(f, a),
+		feed: f, attempt: a, source: f.source(), budget: newBudget(f, a), page: newPageWriter(f, a),
 		committed: make(chan struct{}, 1), whole: f.cascade.Pages == 0, lookedAt: time.Now(),
 	}
 	if err := c.page.discardStaged(ctx); err != nil {
 		return err
 	}
 	env := f.env
-	env.Permit = c.budget.permit
+	env.Permit, env.Pace = c.budget.permit, f.pace
+	window, err := f.recall(ctx, &env)
+	if err != nil {
+		return err
+	}
 	c.gate = f.def.NewGate(f.pool, env)
-	c.gate.Pack = packBlock
+	c.gate.Pack, c.gate.Window = packBlock, window
 
 	reading := ctx
 	if deadline := f.cascade.Deadline; !deadline.IsZero() {
@@ -67,7 +72,7 @@ func (f *feed) readPages(ctx context.Context, a *grid.Attempt) error {
 		defer cancel()
 	}
 	cursor, first := f.cascade.Cursor, f.cascade.Pages+1
-	err := c.gate.Run(reading,
+	err = c.gate.Run(reading,
 		func(ctx context.Context, emit func(pipeline.Chunk) error) error {
 			return c.produce(ctx, env, cursor, first, emit)
 		},
@@ -84,7 +89,7 @@ func (f *feed) readPages(ctx context.Context, a *grid.Attempt) error {
 
 // produce runs beside consume, so it touches none of the feed's records.
 func (c *cascade) produce(ctx context.Context, env pipeline.Env, cursor pipeline.Cursor, number int64, emit func(pipeline.Chunk) error) error {
-	reader, err := c.def.Source.Open(ctx, env, cursor)
+	reader, err := c.source.Open(ctx, env, cursor)
 	if err != nil {
 		return err
 	}
@@ -100,7 +105,7 @@ func (c *cascade) produce(ctx context.Context, env pipeline.Env, cursor pipeline
 		if err := emit(pipeline.Chunk{Mark: page}); err != nil || !page.More {
 			return err
 		}
-		if !c.def.Source.ReadAhead() {
+		if !c.source.ReadAhead() {
 			select {
 			case <-c.committed:
 			case <-ctx.Done():
@@ -129,7 +134,7 @@ func (c *cascade) consume(ctx context.Context, r *pipeline.Result) error {
 	after.cascade, after.undelivered = next, c.undelivered+bytes
 	_, idle := after.idle(time.Now())
 	goOn := !idle && !c.attempt.ShouldYield()
-	prepay := goOn && !c.def.Source.ReadAhead() && c.budget.canPrepay()
+	prepay := goOn && !c.source.ReadAhead() && c.budget.canPrepay()
 	if prepay {
 		change.Ops = append(change.Ops, c.budget.charge())
 	}
@@ -144,7 +149,7 @@ func (c *cascade) consume(ctx context.Context, r *pipeline.Result) error {
 	if prepay {
 		c.budget.prepaid()
 	}
-	if !c.def.Source.ReadAhead() {
+	if !c.source.ReadAhead() {
 		c.committed <- struct{}{}
 	}
 	return nil

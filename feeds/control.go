@@ -15,7 +15,18 @@ const cleanupWait = 10 * time.Second
 // Retry resumes a failed feed at the page or the block that failed. It accepts
 // the violations so far: the limits on them count afresh.
 func (s *Service) Retry(ctx context.Context, id string, opts api.FeedRetry) (api.Feed, error) {
-	f, err := s.amend(ctx, id, func(f *feed) (*grid.Change, error) {
+	f, err := s.retry(ctx, id, opts, true)
+	if err == nil {
+		err = f.rouseFamily(ctx)
+	}
+	if err != nil {
+		return api.Feed{}, err
+	}
+	return f.report(ctx)
+}
+
+func (s *Service) retry(ctx context.Context, id string, opts api.FeedRetry, acceptViolations bool) (*feed, error) {
+	return s.amend(ctx, id, func(f *feed) (*grid.Change, error) {
 		if state := f.state(); state != grid.Failed {
 			return nil, refuse(grid.ErrState, "feed %s is %s: only a failed feed can be retried", id, state)
 		}
@@ -30,26 +41,51 @@ func (s *Service) Retry(ctx context.Context, id string, opts api.FeedRetry) (api
 			return nil, refuse(grid.ErrState, "feed %s of the same partition code came after feed %s, "+
 				"and a retry could write older data over newer; force the retry to do it anyway", later, id)
 		}
-		f.control.Round++
-		f.control.MaxRequests = max(f.control.MaxRequests, opts.MaxRequests)
-		f.control.Tolerated = f.counts().Rejected
-		s.demand(f.id)
-		return &grid.Change{If: []grid.Check{f.sameCascade}, Retry: []grid.Ref{f.id.job()}}, nil
+		if err := f.countParts(ctx); err != nil {
+			return nil, err
+		}
+		c, err := f.reopen(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if opts.MaxRequests > f.control.MaxRequests {
+			f.control.MaxRequests, f.control.Raised = opts.MaxRequests, true
+		}
+		if f.control.Accepts = acceptViolations; acceptViolations {
+			f.control.Tolerated = f.counts().Rejected
+		}
+		s.demand(f.root())
+		c.If = append(c.If, f.sameCascade)
+		return c, nil
 	})
+}
+
+// Cancel stops a feed and its children for good, aborts its unfinished targets and frees its blocks.
+func (s *Service) Cancel(ctx context.Context, id string) (api.Feed, error) {
+	f, err := s.cancel(ctx, id, false)
 	if err != nil {
 		return api.Feed{}, err
 	}
-	return f.describe()
+	view, err := s.grid.Read(ctx, f.id.partition(), grid.Query{Jobs: []grid.Ref{f.id.cleanupJob()}})
+	if err == nil && view.Jobs[0] != nil {
+		_, err = s.grid.Job(ctx, view.Jobs[0].ID, cleanupWait)
+	}
+	if err != nil {
+		return api.Feed{}, fmt.Errorf("feed %s is cancelled; wait for its clean-up: %w", id, err)
+	}
+	return s.Feed(ctx, id, 0)
 }
 
-// Cancel stops a feed for good, aborts its unfinished targets and frees its blocks.
-func (s *Service) Cancel(ctx context.Context, id string) (api.Feed, error) {
-	f, err := s.amend(ctx, id, func(f *feed) (*grid.Change, error) {
+func (s *Service) cancel(ctx context.Context, id string, byParent bool) (*feed, error) {
+	return s.amend(ctx, id, func(f *feed) (*grid.Change, error) {
 		if f.cancelled() {
 			return nil, nil
 		}
 		if f.settled() {
 			return nil, refuse(grid.ErrState, "feed %s has succeeded, so it cannot be cancelled", id)
+		}
+		if f.spec.Part > 0 && !byParent {
+			return nil, refuse(grid.ErrState, "feed %s is a part of feed %s, which can be cancelled only as a whole", id, f.spec.Parent)
 		}
 		f.control.CancelledAt = time.Now().UTC()
 		// Success deletes the open key. The cascade record changes too often to check.
@@ -63,17 +99,6 @@ func (s *Service) Cancel(ctx context.Context, id string) (api.Feed, error) {
 			}},
 		}, nil
 	})
-	if err != nil {
-		return api.Feed{}, err
-	}
-	view, err := s.grid.Read(ctx, f.id.partition(), grid.Query{Jobs: []grid.Ref{f.id.cleanupJob()}})
-	if err == nil && view.Jobs[0] != nil {
-		_, err = s.grid.Job(ctx, view.Jobs[0].ID, cleanupWait)
-	}
-	if err != nil {
-		return api.Feed{}, fmt.Errorf("feed %s is cancelled; wait for its clean-up: %w", id, err)
-	}
-	return s.Feed(ctx, id, 0)
 }
 
 // Dismiss drops the violations of a feed that has ended.
@@ -95,7 +120,7 @@ func (s *Service) Dismiss(ctx context.Context, id string) (api.Feed, error) {
 			If:  []grid.Check{f.sameCascade},
 			Ops: []grid.KeyOp{f.dropViolations()},
 		}
-		if f.settled() {
+		if f.settled() && f.spec.Part == 0 {
 			c.Ops = append(c.Ops, f.expiry()...)
 		}
 		return c, nil
@@ -103,7 +128,7 @@ func (s *Service) Dismiss(ctx context.Context, id string) (api.Feed, error) {
 	if err != nil {
 		return api.Feed{}, err
 	}
-	return f.describe()
+	return f.report(ctx)
 }
 
 // amend lets decide edit a feed's control record, and commits that with the change

@@ -29,12 +29,21 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	buffer := deliveryBuffers.Get().(*[]byte)
 	defer deliveryBuffers.Put(buffer)
 	t := d.targets[d.index]
+	parent, begets := d.target.(*feedTarget)
+	if begets {
+		rows = rows[:min(len(rows), 1)] // each record becomes a key
+	}
 	delivery, deletes, err := d.unpack(rows, buffer, &t)
 	if err != nil {
 		return err
 	}
 	var refused []pipeline.Violation
-	if len(delivery.Blocks) > 0 {
+	var plans []grid.KeyOp
+	switch {
+	case len(delivery.Blocks) == 0:
+	case begets:
+		plans, refused, err = d.planChildren(ctx, parent, delivery.Blocks[0], &t)
+	default:
 		t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State)
 	}
 	name := seqText(t.Last) + "t" + strconv.Itoa(d.index+1)
@@ -66,7 +75,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 		change.Ops = append(change.Ops, grid.Put(key, pack))
 	}
 	t.Outage = outage{}
-	change.Ops = append(change.Ops, d.save(t).Ops...)
+	change.Ops = slices.Concat(change.Ops, plans, d.save(t).Ops)
 	if err := d.attempt.Checkpoint(ctx, change); err != nil {
 		return fmt.Errorf("commit the delivery: %w", err)
 	}

@@ -28,7 +28,34 @@ func (s *Service) Feed(ctx context.Context, id string, wait time.Duration) (api.
 			return api.Feed{}, err
 		}
 	}
+	out, err := f.report(ctx)
+	if err == nil && wait > 0 && s.cfg.OnDemand && !s.parked(f.id) && f.hookCount() > 0 {
+		var warnings []string
+		warnings, err = f.awaitHooks(ctx)
+		out.Warnings = append(out.Warnings, warnings...)
+	}
+	return out, err
+}
+
+// report is describe, with the counts of a split feed's parts so far.
+func (f *feed) report(ctx context.Context) (api.Feed, error) {
+	if err := f.countParts(ctx); err != nil {
+		return api.Feed{}, err
+	}
 	return f.describe()
+}
+
+func (f *feed) params() (api.Params, error) {
+	var params map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(f.spec.Params))
+	decoder.UseNumber()
+	if err := decoder.Decode(&params); err != nil {
+		return nil, fmt.Errorf("decode the params of feed %s: %w", f.id, err)
+	}
+	if params == nil {
+		params = map[string]any{}
+	}
+	return params, nil
 }
 
 func (f *feed) describe() (api.Feed, error) {
@@ -40,13 +67,16 @@ func (f *feed) describe() (api.Feed, error) {
 		Records: f.counts(), Violations: f.storedViolations().ranked(), Warnings: f.cascade.Warnings,
 		CreatedAt: f.spec.CreatedAt, StartedAt: optional(f.cascade.StartedAt),
 	}
-	params := json.NewDecoder(bytes.NewReader(f.spec.Params))
-	params.UseNumber()
-	if err := params.Decode(&out.Params); err != nil {
-		return api.Feed{}, fmt.Errorf("decode the params of feed %s: %w", f.id, err)
+	var err error
+	if out.Params, err = f.params(); err != nil {
+		return api.Feed{}, err
 	}
-	if out.Params == nil {
-		out.Params = map[string]any{}
+	out.Parent, out.Part, out.Children = string(f.spec.Parent), f.spec.Part, f.describeChildren()
+	if f.ungathered {
+		out.Violations = []api.RuleCount{}
+	}
+	if w := f.cascade.Window; w != nil {
+		out.Window = &api.Window{From: optional(w.From.String()), To: optional(w.Until.String()), Backfill: w.Backfill}
 	}
 	if f.cascade.Total > 0 {
 		out.Progress = &api.Progress{Done: f.cascade.Done, Total: f.cascade.Total}

@@ -48,7 +48,7 @@ func (s *Service) runDistribution(ctx context.Context, a *grid.Attempt) (grid.Ou
 
 func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 	var last uint64 // unknown at first; delivered blocks are gone, so 0 is right too
-	for {
+	for tended := false; ; {
 		found, err := d.refresh(ctx, grid.Range{
 			Prefix: d.id.blockPrefix(d.index), After: d.id.blockKey(d.index, last),
 			Limit: deliveryBlocks, MaxBytes: deliveryStoredBytes,
@@ -67,15 +67,26 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 			return waitUntil(time.Time{}), nil
 		case time.Now().Before(retryAt):
 			return d.sleep(retryAt), nil
-		case !d.drained(d.index):
+		case !tended && d.children().open() > 0:
+			moved, err := d.tendChildren(ctx)
+			if err != nil {
+				return grid.Outcome{}, err
+			}
+			if tended = !moved; moved && d.attempt.ShouldYield() {
+				return grid.Outcome{Next: grid.Continue()}, nil
+			}
+		case !d.drained(d.index) && d.children().Waiting == 0:
 			if err := d.deliver(ctx, found[0].Rows); err != nil {
 				return grid.Outcome{}, err
 			}
 			if d.attempt.ShouldYield() {
 				return grid.Outcome{Next: grid.Continue()}, nil
 			}
-			last = d.targets[d.index].Last
-		case d.publishable():
+			last, tended = d.targets[d.index].Last, false
+		case !d.owed(d.index) && d.publishable():
+			if children := d.children(); children.Failed > 0 {
+				return grid.Outcome{}, targetError{children.failure("child feeds")}
+			}
 			return d.finish(ctx)
 		default:
 			return d.sleep(d.nextLook(time.Now())), nil
@@ -109,7 +120,7 @@ func (d *distribution) save(t targetRecord) grid.Change {
 func (d *distribution) finish(ctx context.Context) (grid.Outcome, error) {
 	t := d.targets[d.index]
 	if !t.Sealed {
-		state, err := d.target.Seal(ctx, d.env, t.State)
+		state, err := d.seal(ctx, t.State)
 		if err != nil {
 			return grid.Outcome{}, targetError{err}
 		}
@@ -119,8 +130,10 @@ func (d *distribution) finish(ctx context.Context) (grid.Outcome, error) {
 		}
 		d.targets[d.index] = t
 	}
-	if err := d.target.Finish(ctx, d.env, t.State); err != nil {
-		return grid.Outcome{}, targetError{err}
+	if d.publishes(d.index) {
+		if err := d.target.Finish(ctx, d.env, t.State); err != nil {
+			return grid.Outcome{}, targetError{err}
+		}
 	}
 	t.Finished, t.Outage = true, outage{}
 	return grid.Outcome{Change: d.save(t), Next: grid.Done(nil)}, nil

@@ -36,6 +36,11 @@ type feed struct {
 	env pipeline.Env
 	// try is which try of the next page the feed's job is making, from 1.
 	try int
+
+	// ungathered says that the counts include those of parts which still have their violations.
+	ungathered bool
+	// firstOps join the change that creates the feed.
+	firstOps []grid.KeyOp
 }
 
 // find loads the feed that a user named.
@@ -112,6 +117,7 @@ func (f *feed) refresh(ctx context.Context, ranges ...grid.Range) ([]grid.Rows, 
 			return nil, err
 		}
 	}
+	f.showWindow()
 	return view.Ranges, nil
 }
 
@@ -135,6 +141,13 @@ func (f *feed) bind(term uint64) (err error) {
 		replayed.Source, replayed.Incremental = f.replaySource(), nil
 		f.def = &replayed
 	}
+	if f.spec.Part > 0 {
+		f.env.Part, f.env.Whole, f.env.Started = record.Int(int64(f.spec.Part)), string(f.spec.Parent), f.spec.WholeCreatedAt
+	}
+	if inc := f.def.Incremental; inc != nil {
+		f.env.Increment.Field = inc.Field
+	}
+	f.showWindow()
 	f.env.Logger = f.cfg.Logger.With("pipeline", f.spec.Pipeline, "feed", string(f.id))
 	f.env.Params, err = f.def.BindParams(given)
 	return err
@@ -150,11 +163,11 @@ func (s *Service) open(ctx context.Context, a *grid.Attempt) (f *feed, target in
 	if _, err := parseFeedID(string(p.Feed)); err != nil {
 		return nil, 0, err
 	}
-	if a.Kind != kindCleanup && s.parked(p.Feed) {
-		return nil, 0, nil
-	}
 	if f, err = s.identify(ctx, p.Feed); err != nil {
 		return nil, 0, err
+	}
+	if a.Kind != kindCleanup && s.parked(f.root()) {
+		return nil, 0, nil
 	}
 	return f, p.Target, f.bind(a.Term)
 }

@@ -28,6 +28,15 @@ import (
 //	feed/ID/block/T/SEQ           an undelivered block
 //	feed/ID/violations/GEN/SEQ    a pack of violations
 //	feed/ID/replay/REPLAY/SEQ     a pack of the source of its replay
+//	feed/ID/sighted/SEQ           the digests of an incremental feed's block, or a page's files
+//	feed/ID/body/SEQ              a piece of a pushed body
+//	feed/ID/brood/B/SHELF/...     the children that have not yet succeeded
+//	feed/ID/children/~ID          lists all its children
+//	feed/ID/claim/HASH            the params of the child that writes a file
+//	schedule/NAME                 beside the pipeline: its next tick and last feed
+//	marks/NAME/HASH/...           a watermark and what was seen at it, in a home of their own
+//	rate/HASH                     a host's next free turn, in a home of its own
+//	feeds/pushed                  a counter of the bytes of the partition's pushed bodies
 //	feeds/all/~ID                 lists, newest first; the value is the pipeline's name
 //	feeds/open/~ID                those that have neither succeeded nor been cancelled
 //	feeds/of/NAME/~ID
@@ -39,6 +48,7 @@ const (
 	allPrefix      = "feeds/all/"
 	openPrefix     = "feeds/open/"
 	undeliveredKey = "feeds/undelivered"
+	pushedKey      = "feeds/pushed"
 )
 
 func versionKey(name string, text []byte) string {
@@ -77,6 +87,11 @@ func (id feedID) partition() int {
 	return int(p)
 }
 
+func (id feedID) time() time.Time {
+	micros, _ := strconv.ParseInt(string(id[:13]), 16, 64)
+	return time.UnixMicro(micros)
+}
+
 // inverted sorts newest first, and is its own inverse.
 func (id feedID) inverted() string {
 	const up, down = "0123456789abcdef", "fedcba9876543210"
@@ -91,6 +106,11 @@ func (id feedID) cascadeKey() string    { return id.prefix() + "cascade" }
 func (id feedID) requestsKey() string   { return id.prefix() + "requests" }
 func (id feedID) overtakenKey() string  { return id.prefix() + "overtaken" }
 func (id feedID) blocksPrefix() string  { return id.prefix() + "block/" }
+
+func (id feedID) sightedPrefix() string  { return id.prefix() + "sighted/" }
+func (id feedID) childrenPrefix() string { return id.prefix() + "children/" }
+func (id feedID) bodyPrefix() string     { return id.prefix() + "body/" }
+func (id feedID) uploadOverKey() string  { return id.prefix() + "upload-over" }
 
 func (id feedID) targetKey(target int) string { return id.prefix() + "target/" + strconv.Itoa(target) }
 
@@ -112,6 +132,8 @@ func seqText(seq uint64) string { return fmt.Sprintf("%010x", seq) }
 // feed's keys can create its job too.
 func (id feedID) job() grid.Ref        { return grid.Ref{Key: "feed:" + string(id)} }
 func (id feedID) cleanupJob() grid.Ref { return grid.Ref{Key: id.job().Key + ":cleanup"} }
+func (id feedID) endingJob() grid.Ref  { return grid.Ref{Key: id.job().Key + ":ending"} }
+func (id feedID) sweepJob() grid.Ref   { return grid.Ref{Key: id.job().Key + ":sweep"} }
 
 func (id feedID) distribution(target int) grid.Ref {
 	return grid.Ref{Key: id.job().Key + ":" + strconv.Itoa(target)}

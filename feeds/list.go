@@ -2,12 +2,9 @@ package feeds
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
@@ -30,7 +27,7 @@ func pageSize(limit int) int {
 
 // Filter selects feeds. An empty field selects all.
 type Filter struct {
-	Pipeline, State string
+	Pipeline, State, Parent string
 	// After is the next of the page before.
 	After string
 	Limit int
@@ -45,8 +42,13 @@ func (s *Service) Feeds(ctx context.Context, filter Filter) (items []api.Feed, n
 	if filter.After != "" && !feedIDPattern.MatchString(filter.After) {
 		return nil, "", refuse(grid.ErrInvalid, "after: %q is not the id of a feed", filter.After)
 	}
+	if filter.Parent != "" && !feedIDPattern.MatchString(filter.Parent) {
+		return nil, "", refuse(grid.ErrInvalid, "parent: %q is not the id of a feed", filter.Parent)
+	}
 	index := allPrefix
 	switch {
+	case filter.Parent != "":
+		index = feedID(filter.Parent).childrenPrefix()
 	case known && state != grid.Succeeded && state != grid.Cancelled:
 		index = openPrefix
 	case filter.Pipeline != "":
@@ -63,7 +65,7 @@ func (s *Service) Feeds(ctx context.Context, filter Filter) (items []api.Feed, n
 		if len(items) == limit {
 			return items, items[limit-1].ID, nil
 		}
-		item, err := f.describe()
+		item, err := f.report(ctx)
 		if err != nil {
 			return nil, "", err
 		}
@@ -95,28 +97,18 @@ func (s *Service) scan(ctx context.Context, index, pipeline string, after feedID
 	}
 }
 
-// scanOnce returns a feed for each row, or nil if it is not wanted or has just expired.
+// scanOnce returns a feed for each row that is wanted, or nil if it has just expired.
 func (s *Service) scanOnce(ctx context.Context, r grid.Range, pipeline string) ([]*feed, grid.Rows, error) {
 	found, err := s.grid.Scan(ctx, r)
 	if err != nil {
 		return nil, found, err
 	}
-	feeds := make([]*feed, len(found.Rows))
-	loads, ctx := errgroup.WithContext(ctx)
-	loads.SetLimit(parallelLoads)
-	for i, row := range found.Rows {
-		if pipeline != "" && string(row.Value) != pipeline {
-			continue
+	var ids []feedID
+	for _, row := range found.Rows {
+		if pipeline == "" || string(row.Value) == pipeline {
+			ids = append(ids, feedID(feedID(strings.TrimPrefix(row.Key, r.Prefix)).inverted()))
 		}
-		loads.Go(func() error {
-			f, err := s.load(ctx, feedID(feedID(strings.TrimPrefix(row.Key, r.Prefix)).inverted()))
-			if err == nil {
-				feeds[i] = f
-			} else if !errors.Is(err, grid.ErrNotFound) {
-				return err
-			}
-			return nil
-		})
 	}
-	return feeds, found, loads.Wait()
+	feeds, err := s.loadAll(ctx, ids)
+	return feeds, found, err
 }

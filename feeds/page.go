@@ -72,6 +72,13 @@ func (w *pageWriter) add(ctx context.Context, r *pipeline.Result) error {
 		w.bytes += int64(len(block))
 		w.hold(id.blockKey(i, next.Blocks), block)
 	}
+	if w.feed.tracks() && len(r.Sifted.Sightings) > 0 {
+		next.Highest, next.Fresh = next.Highest.Later(r.Sifted.Highest), next.Fresh+int64(r.Sifted.Fresh)
+		floor := w.feed.def.Incremental.Start(next.Window.reached(next.Highest))
+		if pack := packSightings(r.Sifted, floor.Rank()); pack != nil {
+			w.hold(id.sightedPrefix()+seqText(next.Blocks), pack)
+		}
+	}
 	if len(r.Violations) > 0 {
 		pack, err := packViolations(r.Violations, &next.Rules)
 		if err != nil {
@@ -114,7 +121,7 @@ func (w *pageWriter) discardStaged(ctx context.Context) error {
 	}
 	var ops []grid.KeyOp
 	for seq := f.cascade.Blocks + 1; seq <= f.cascade.Staged; seq++ {
-		ops = append(ops, grid.Delete(w.packKey(seq)))
+		ops = append(ops, grid.Delete(w.packKey(seq)), grid.Delete(f.id.sightedPrefix()+seqText(seq)))
 		for i := range f.targets {
 			ops = append(ops, grid.Delete(f.id.blockKey(i, seq)))
 		}
@@ -134,6 +141,9 @@ func (w *pageWriter) end(page pipeline.Page) (change grid.Change, next cascadeRe
 	next.Cursor, next.Exhausted, next.Done, next.Total = page.Next, !page.More, page.Done, page.Total
 	next.Staged, next.Paused, next.NotBefore = 0, false, time.Time{}
 	change.Ops = append(w.ops, grid.Add(undeliveredKey, bytes))
+	if len(page.Files) > 0 && w.feed.tracks() {
+		change.Ops = append(change.Ops, put(w.feed.id.sightedPrefix()+"page"+seqText(uint64(next.Pages)), noteFiles(page.Files)))
+	}
 	if now := time.Now(); !page.More || bytes >= wakeBytes || bytes > 0 && now.After(next.QuietUntil) {
 		change.Wake, next.QuietUntil = w.feed.distributionRefs(), now.Add(quietSpell).UTC()
 	}

@@ -34,17 +34,17 @@ func (s *Service) PutPipeline(ctx context.Context, name, file string, text []byt
 		if newest, err = decode[pipelineRecord](stored); err != nil || bytes.Equal(newest.Text, text) {
 			return err
 		}
-		newest = pipelineRecord{Version: newest.Version + 1, Text: text, UpdatedAt: time.Now().UTC()}
-		_, err = s.grid.Commit(ctx, home, grid.Change{
+		newest = pipelineRecord{Version: newest.Version + 1, Text: text, UpdatedAt: s.cfg.Now().UTC()}
+		_, err = s.grid.Commit(ctx, home, arm(grid.Change{
 			If:  []grid.Check{{Key: key, Value: stored}},
 			Ops: []grid.KeyOp{put(key, newest), put(versionKey(def.Name, text), newest.Version)},
-		})
+		}, def.Name, def.Schedule != nil && !s.cfg.OnDemand))
 		return err
 	})
 	if err != nil {
 		return api.Pipeline{}, fmt.Errorf("store pipeline %s: %w", def.Name, err)
 	}
-	return newest.describe(def.Name), nil
+	return s.withSchedule(ctx, newest.describe(def.Name))
 }
 
 // SeedPipeline is PutPipeline for a text that has never been a version. A node that
@@ -69,7 +69,10 @@ func (s *Service) SeedPipeline(ctx context.Context, file string, text []byte) (s
 // Pipeline returns the newest version.
 func (s *Service) Pipeline(ctx context.Context, name string) (api.Pipeline, error) {
 	_, newest, err := s.findPipeline(ctx, name)
-	return newest.describe(name), err
+	if err != nil {
+		return api.Pipeline{}, err
+	}
+	return s.withSchedule(ctx, newest.describe(name))
 }
 
 // Pipelines lists pipelines by name, without their text. next is empty at the end.
@@ -85,7 +88,9 @@ func (s *Service) Pipelines(ctx context.Context, after string, limit int) (items
 			return nil, "", err
 		}
 		newest.Text = nil
-		items[i] = newest.describe(strings.TrimPrefix(row.Key, pipelinePrefix))
+		if items[i], err = s.withSchedule(ctx, newest.describe(strings.TrimPrefix(row.Key, pipelinePrefix))); err != nil {
+			return nil, "", err
+		}
 		if found.More {
 			next = items[i].Name
 		}
@@ -99,7 +104,8 @@ func (s *Service) DeletePipeline(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.grid.Commit(ctx, home, grid.Change{Ops: []grid.KeyOp{grid.Delete(pipelinePrefix + name)}}); err != nil {
+	gone := grid.Change{Ops: []grid.KeyOp{grid.Delete(pipelinePrefix + name), grid.Delete(scheduleKey(name))}}
+	if _, err := s.grid.Commit(ctx, home, arm(gone, name, false)); err != nil {
 		return fmt.Errorf("delete pipeline %s: %w", name, err)
 	}
 	return nil
@@ -123,10 +129,14 @@ func (s *Service) findPipeline(ctx context.Context, name string) (home int, newe
 		return 0, newest, fmt.Errorf("read pipeline %s: %w", name, err)
 	}
 	if stored == nil {
-		return 0, newest, refuse(grid.ErrNotFound, "there is no pipeline %q%s", name, s.nearestPipeline(ctx, name))
+		return 0, newest, s.noPipeline(ctx, name)
 	}
 	newest, err = decode[pipelineRecord](stored)
 	return home, newest, err
+}
+
+func (s *Service) noPipeline(ctx context.Context, name string) error {
+	return refuse(grid.ErrNotFound, "there is no pipeline %q%s", name, s.nearestPipeline(ctx, name))
 }
 
 // nearestPipeline returns a hint for a misspelt name, or "". It is only a

@@ -42,6 +42,26 @@ type specRecord struct {
 	Fingerprint string `json:"fingerprint,omitzero"`
 	// Replay is set if the source is another feed's violations.
 	Replay *replayRecord `json:"replay,omitzero"`
+	// Body is set if the records were pushed.
+	Body *bodyRecord `json:"body,omitzero"`
+
+	// Parent waits for this feed, as one of its Brood. Root is the parent that has none,
+	// and Ancestors are the codes that they all hold.
+	Parent         feedID   `json:"parent,omitzero"`
+	ParentPipeline string   `json:"parent_pipeline,omitzero"`
+	Brood          broodID  `json:"brood,omitzero"`
+	Root           feedID   `json:"root,omitzero"`
+	Ancestors      []string `json:"ancestors,omitzero"`
+	// Depth counts the feed targets and hooks that led to this feed.
+	Depth int `json:"depth,omitzero"`
+	// Part counts from 1 in a part of a split feed, which was created at WholeCreatedAt.
+	Part           int       `json:"part,omitzero"`
+	WholeCreatedAt time.Time `json:"whole_created_at,omitzero"`
+
+	Scheduled bool `json:"scheduled,omitzero"`
+	// OnSuccess and OnFailure count the hooks.
+	OnSuccess int `json:"on_success,omitzero"`
+	OnFailure int `json:"on_failure,omitzero"`
 }
 
 // controlRecord is what users have asked of a feed since.
@@ -49,6 +69,10 @@ type controlRecord struct {
 	// Round counts from 1 and grows each time the feed is resumed.
 	Round       int   `json:"round"`
 	MaxRequests int64 `json:"max_requests"`
+	// Raised says that a retry has raised MaxRequests, and Accepts that the one which opened
+	// this round accepted the violations so far. Both are passed on to the children.
+	Raised  bool `json:"raised,omitzero"`
+	Accepts bool `json:"accepts,omitzero"`
 	// Tolerated is how many records had been rejected at the last retry. The
 	// limits on violations count from there.
 	Tolerated   int64     `json:"tolerated,omitzero"`
@@ -87,6 +111,16 @@ type cascadeRecord struct {
 	Rules    ruleCounts `json:"rules,omitzero"`
 	Outputs  []output   `json:"outputs"` // per target
 	Warnings []string   `json:"warnings,omitzero"`
+
+	// Window is nil unless the feed is incremental and has begun to read. Highest is the
+	// greatest mark within it, and Fresh counts the records that no earlier feed had read.
+	Window  *windowRecord `json:"window,omitzero"`
+	Highest pipeline.Mark `json:"highest,omitzero"`
+	Fresh   int64         `json:"fresh,omitzero"`
+
+	// Parts read the source of a split feed, whose own counts stay zero until they have all succeeded.
+	Parts      []feedID `json:"parts,omitzero"`
+	PartsTally tally    `json:"parts_tally,omitzero"`
 
 	// NotBefore is when the source has asked to be called again.
 	NotBefore time.Time `json:"not_before,omitzero"`
@@ -128,6 +162,9 @@ type targetRecord struct {
 	Refused ruleCounts `json:"refused,omitzero"`
 	// Ahead is how many of those are in blocks after Last, which it has had in part.
 	Ahead int64 `json:"ahead,omitzero"`
+
+	// Children are those of a feed target.
+	Children tally `json:"children,omitzero"`
 
 	Outage outage `json:"outage,omitzero"`
 }

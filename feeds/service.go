@@ -1,7 +1,7 @@
 // Package feeds runs pipelines on the grid. It owns the stored definitions and
-// three job kinds: the feed, which reads the source and commits a page at a time;
-// a distribution per target, which delivers what was committed; and the clean-up
-// after a cancel.
+// the jobs of feeds: the feed, which reads the source and commits a page at a time;
+// a distribution per target, which delivers what was committed; the clean-up after
+// a cancel; and those that start feeds from schedules, hooks and other feeds.
 //
 // It promises that a crash repeats at most the page in flight, that no source
 // request is sent before it is charged, that targets get only committed records,
@@ -10,6 +10,7 @@ package feeds
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"strings"
 	"sync"
@@ -23,6 +24,10 @@ const (
 	kindFeed         = "feed"
 	kindDistribution = "feed.distribution"
 	kindCleanup      = "feed.cleanup"
+	kindEnding       = "feed.ending"
+	kindHook         = "feed.hook"
+	kindSchedule     = "feed.schedule"
+	kindSweep        = "feed.sweep"
 
 	defaultMaxUndelivered = 1 << 30
 	defaultTargetPatience = time.Hour
@@ -47,6 +52,10 @@ type Config struct {
 	// TargetPatience is how long a failing target is retried before its feed
 	// fails. It defaults to an hour.
 	TargetPatience time.Duration
+	// CheckFilesRoot, if set, returns an error unless all nodes see the same files root.
+	CheckFilesRoot func(context.Context) error
+	// Now is the clock of schedules. It defaults to time.Now.
+	Now func() time.Time
 }
 
 // Service is the pipelines and feeds of a cluster, as one node sees them. Its
@@ -57,6 +66,7 @@ type Service struct {
 	pool        *pipeline.Pool
 	definitions definitionCache
 	demanded    sync.Map // the ids of the feeds that may run under OnDemand
+	bookings    [bookingLanes]chan struct{}
 }
 
 // New registers the job kinds of feeds with g. Call it before the node starts.
@@ -65,6 +75,16 @@ func New(cfg Config, g *grid.Grid) *Service {
 	cfg.MaxUndelivered = cmp.Or(cfg.MaxUndelivered, defaultMaxUndelivered)
 	cfg.TargetPatience = cmp.Or(cfg.TargetPatience, defaultTargetPatience)
 	s := &Service{cfg: cfg, grid: g, pool: pipeline.NewPool(0)}
+	if cfg.Now == nil {
+		s.cfg.Now = time.Now
+	}
+	for i := range s.bookings {
+		s.bookings[i] = make(chan struct{}, 1)
+	}
+	g.Register(kindEnding, s.runEnding)
+	g.Register(kindHook, s.runHook)
+	g.Register(kindSchedule, s.runSchedule)
+	g.Register(kindSweep, s.runSweep)
 	g.Register(kindFeed, s.runFeed)
 	g.Register(kindDistribution, s.runDistribution)
 	g.Register(kindCleanup, s.runCleanup)

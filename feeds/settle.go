@@ -25,6 +25,15 @@ func (f *feed) settlement() grid.Change {
 			grid.Delete(f.codeKey()),
 		},
 	}
+	if body := f.spec.Body; body != nil {
+		c.Ops = append(c.Ops, grid.Purge(f.id.bodyPrefix()), grid.Add(pushedKey, -body.Stored))
+	}
+	if f.spec.Part > 0 {
+		return c // the whole feed has yet to gather it
+	}
+	if f.tracks() {
+		c.Ops = append(c.Ops, grid.Purge(f.id.sightedPrefix()))
+	}
 	if len(f.storedViolations()) == 0 {
 		c.Ops = append(c.Ops, f.expiry()...)
 	}
@@ -59,13 +68,16 @@ func (s *Service) runCleanup(ctx context.Context, a *grid.Attempt) (grid.Outcome
 		outcome.Cancel = f.distributionRefs()
 		return outcome, nil
 	}
-	if err := f.abortTargets(ctx); err != nil {
+	if settled, err := f.cancelChildren(ctx); !settled || err != nil {
+		return waitUntil(time.Now().Add(stopRecheck)), err
+	}
+	if err := errors.Join(f.abortParts(ctx), f.abortTargets(ctx)); err != nil {
 		if a.Number < crashAttempts || ctx.Err() != nil {
 			return grid.Outcome{}, err
 		}
 		f.env.Logger.Error("a cancelled feed left unpublished data behind", "error", err)
 	}
-	if err := f.closeReplay(ctx, a); err != nil {
+	if err := errors.Join(f.closeReplay(ctx, a), f.dropSeen(ctx), f.releaseParts(ctx)); err != nil {
 		return grid.Outcome{}, err
 	}
 	if f.job != nil {
@@ -82,7 +94,7 @@ func (f *feed) abortTargets(ctx context.Context) error {
 	}
 	var errs []error
 	for i, t := range f.targets {
-		if t.Finished {
+		if t.Finished || f.splits() && !f.publishes(i) {
 			continue
 		}
 		if err := f.def.Targets[i].Target.Abort(ctx, f.env, t.State); err != nil {

@@ -31,7 +31,7 @@ func (s *Service) Start(ctx context.Context, req api.FeedRequest, fresh bool) (S
 		if err != nil {
 			return Started{}, err
 		}
-		same := f.spec.Replay == nil && f.spec.Pipeline == draft.spec.Pipeline && bytes.Equal(f.spec.Params, draft.spec.Params)
+		same := f.spec.Replay == nil && f.spec.Parent == "" && !f.backfills() && f.spec.Pipeline == draft.spec.Pipeline && bytes.Equal(f.spec.Params, draft.spec.Params)
 		holdsCode := f.spec.Code != "" && f.spec.Code == draft.spec.Code && !f.state().Ended()
 		if f.cancelled() || !same && !holdsCode {
 			continue
@@ -74,7 +74,7 @@ func (f *feed) whyNotResume(ctx context.Context, draft *feed, fresh bool) string
 
 // fingerprint is empty for a source that cannot be reached: the feed will say why.
 func (f *feed) fingerprint(ctx context.Context) string {
-	fingerprint, _ := f.def.Source.Fingerprint(ctx, f.env)
+	fingerprint, _ := f.source().Fingerprint(ctx, f.env)
 	return fingerprint
 }
 
@@ -91,12 +91,12 @@ func (f *feed) resume(ctx context.Context) (api.Feed, error) {
 		}
 	}
 	_, err := f.amend(ctx, string(f.id), func(f *feed) (*grid.Change, error) {
-		f.control.Round++
-		return &grid.Change{Retry: []grid.Ref{f.id.job()}}, nil
+		f.control.Accepts = false
+		return f.reopen(ctx)
 	})
 	if err == nil {
-		f.demand(f.id)
-		err = f.commit(ctx, grid.Change{Wake: []grid.Ref{f.id.job()}})
+		f.demand(f.root())
+		err = f.rouseFamily(ctx)
 	}
 	if err != nil {
 		return api.Feed{}, fmt.Errorf("resume feed %s: %w", f.id, err)

@@ -1,6 +1,7 @@
 package feeds
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,43 +26,51 @@ func (s *Service) Submit(ctx context.Context, req api.FeedRequest, idempotencyKe
 
 // draft checks a request and makes a feed of it that is not yet stored.
 func (s *Service) draft(ctx context.Context, req api.FeedRequest, idempotencyKey string) (*feed, error) {
-	_, newest, err := s.findPipeline(ctx, req.Pipeline)
+	f, err := s.composeRequest(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	def, err := s.definitions.parse(req.Pipeline, newest.Text, s.cfg.Connectors)
-	if err != nil {
-		return nil, invalid(err)
+	if err := cmp.Or(version{def: f.def}.checkNotPushed(), f.planBackfill(req)); err != nil {
+		return nil, err
 	}
-	given, err := paramValues(req.Params)
-	if err != nil {
-		return nil, invalid(err)
-	}
-	params, err := def.BindParams(given)
-	if err != nil {
-		return nil, invalid(err)
-	}
-	spec := specRecord{Pipeline: def.Name, Version: newest.Version, Params: encode(params)}
-	if spec.Code, err = def.PartitionCode(params, req.PartitionCode); err != nil {
-		return nil, invalid(err)
-	}
-	for _, t := range def.Targets {
-		spec.Targets = append(spec.Targets, t.Kind)
+	return f, f.place(ctx, idempotencyKey)
+}
+
+// place checks a composed feed, and gives it an id.
+func (f *feed) place(ctx context.Context, idempotencyKey string) error {
+	if err := f.checkRunnable(ctx); err != nil {
+		return err
 	}
 	if idempotencyKey != "" {
 		// A key is looked up in one partition, so its scope must not be wider than a code.
-		spec.OnceKey = onceKey(string(encode([]string{def.Name, spec.Code, idempotencyKey})))
+		f.spec.OnceKey = onceKey(string(encode([]string{f.spec.Pipeline, f.spec.Code, idempotencyKey})))
 	}
-	partition, err := s.grid.Place(ctx, spec.Code, spec.OnceKey)
+	partition, err := f.grid.Place(ctx, f.spec.Code, f.spec.OnceKey)
 	if err != nil {
-		return nil, fmt.Errorf("place the feed: %w", err)
+		return fmt.Errorf("place the feed: %w", err)
 	}
-	spec.CreatedAt = time.Now().UTC()
-	f := &feed{Service: s, id: newFeedID(spec.CreatedAt, partition), spec: spec, text: newest.Text}
+	return f.assign(newFeedID(time.Now(), partition))
+}
+
+func (f *feed) assign(id feedID) error {
+	f.id, f.spec.Locations = id, nil
 	if err := f.bind(0); err != nil {
-		return nil, err
+		return err
 	}
-	return f, f.locate()
+	return f.locate()
+}
+
+// createAs stores a composed feed under an id that was chosen beforehand, unless that has been done.
+func (f *feed) createAs(ctx context.Context, id feedID) error {
+	if err := f.assign(id); err != nil {
+		return err
+	}
+	c := f.creation()
+	c.If = append(c.If, grid.Check{Key: id.specKey()})
+	if err := f.commit(ctx, c); err != nil && !isConflict(err) {
+		return fmt.Errorf("create a feed of %s: %w", f.spec.Pipeline, err)
+	}
+	return nil
 }
 
 // locator is a target that can say where a feed's records go. The text is stored
@@ -127,12 +136,21 @@ func (f *feed) submit(ctx context.Context) (api.Feed, error) {
 // creation is the change that brings the feed and its job into being.
 func (f *feed) creation() grid.Change {
 	name := []byte(f.spec.Pipeline)
+	f.control.Round, f.control.MaxRequests = 1, cmp.Or(f.control.MaxRequests, f.def.Limits.MaxRequests)
+	f.cascade.Outputs = make([]output, len(f.spec.Targets))
+	if f.spec.Part == 0 {
+		f.spec.OnSuccess, f.spec.OnFailure = len(f.def.OnSuccess), len(f.def.OnFailure)
+	}
+	notify := f.id.distribution(0)
+	if f.watched() {
+		notify = f.id.endingJob()
+	}
 	c := grid.Change{
 		Ops: []grid.KeyOp{
 			put(f.id.specKey(), f.spec),
 			grid.Put(f.id.definitionKey(), f.text),
-			put(f.id.controlKey(), controlRecord{Round: 1, MaxRequests: f.def.Limits.MaxRequests}),
-			put(f.id.cascadeKey(), cascadeRecord{Outputs: make([]output, len(f.spec.Targets))}),
+			put(f.id.controlKey(), f.control),
+			put(f.id.cascadeKey(), f.cascade),
 			grid.Put(allPrefix+f.id.inverted(), name),
 			grid.Put(openPrefix+f.id.inverted(), name),
 			grid.Put(ofPipelinePrefix(f.spec.Pipeline)+f.id.inverted(), name),
@@ -143,10 +161,11 @@ func (f *feed) creation() grid.Change {
 			Code:        f.spec.Code,
 			Payload:     encode(payload{Feed: f.id}),
 			MaxAttempts: f.def.Limits.MaxAttempts,
-			Notify:      f.id.distribution(0).Key,
+			Notify:      notify.Key,
 		}},
 	}
-	c.Ops = append(c.Ops, f.joinCode()...)
+	c.Ops = slices.Concat(c.Ops, f.joinCode(), f.firstOps)
+	f.watch(&c)
 	if f.spec.OnceKey != "" {
 		c.If = []grid.Check{{Key: f.spec.OnceKey}}
 		c.Ops = append(c.Ops, grid.Put(f.spec.OnceKey, []byte(f.id)))

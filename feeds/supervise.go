@@ -48,7 +48,9 @@ func (s *Service) runFeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, e
 		if turn++; turn > 1 && a.ShouldYield() {
 			return grid.Outcome{Next: grid.Continue()}, nil
 		}
-		if err := f.readPages(ctx, a); err != nil {
+		if waits, err := f.advance(ctx, a); waits && err == nil {
+			return waitUntil(f.cascade.Deadline), nil
+		} else if err != nil {
 			if ctx.Err() != nil {
 				return grid.Outcome{}, err
 			}
@@ -151,11 +153,16 @@ func (f *feed) failure() error {
 // waits for that, so that nothing of it moves once the next feed has the code.
 func (f *feed) delivering() bool {
 	for i, job := range f.distributions {
-		if job != nil && !job.State.Ended() && f.outage(i).Calls == 0 && (!f.drained(i) || f.publishable()) {
+		if job != nil && !job.State.Ended() && f.outage(i).Calls == 0 && (f.owed(i) || f.publishable()) {
 			return true
 		}
 	}
 	return false
+}
+
+// owed reports whether a target has blocks to come, or children that have not ended.
+func (f *feed) owed(target int) bool {
+	return !f.drained(target) || f.targets[target].Children.in(f.control.Round).open() > 0
 }
 
 // publishable reports whether a drained target may be finished.
@@ -221,11 +228,17 @@ func (f *feed) succeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, erro
 	if err := f.closeReplay(ctx, a); err != nil {
 		return grid.Outcome{}, err
 	}
+	if err := f.moveWatermark(ctx); err != nil {
+		return grid.Outcome{}, err
+	}
+	if err := f.releaseParts(ctx); err != nil {
+		return grid.Outcome{}, err
+	}
 	marks, err := f.overtake(ctx)
 	if err != nil {
 		return grid.Outcome{}, fmt.Errorf("look for overtaken feeds: %w", err)
 	}
-	f.cascade.Node = a.Node
+	f.cascade.Node, f.cascade.Warnings = a.Node, append(f.cascade.Warnings, f.markWarnings()...)
 	outcome := grid.Outcome{Change: f.settlement(), Next: grid.Done(nil)}
 	outcome.Ops = append(outcome.Ops, marks...)
 	return outcome, nil

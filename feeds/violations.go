@@ -197,7 +197,7 @@ func (f *feed) violationLimit() error {
 		return fmt.Errorf("%d records were rejected, more than the %d that max_violations allows%s", fresh, limit, f.commonestRule())
 	}
 	// A replay wipes nothing, and its records were all rejected to begin with.
-	if f.cascade.Exhausted && f.spec.Replay == nil && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read+counts.Added {
+	if f.cascade.Exhausted && f.spec.Part == 0 && f.spec.Replay == nil && fresh > 0 && counts.Read >= allRejectedFrom && counts.Rejected == counts.Read+counts.Added {
 		return fmt.Errorf("all %d records were rejected%s", counts.Rejected, f.commonestRule())
 	}
 	return nil
