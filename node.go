@@ -89,7 +89,10 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.feeds = feeds.New(feeds.Config{Connectors: connectors, Env: env, Logger: n.log, OnDemand: n.oneOff}, n.grid)
+	n.feeds = feeds.New(feeds.Config{
+		Connectors: connectors, Env: env, Logger: n.log, OnDemand: n.oneOff,
+		CheckFilesRoot: newFilesRoot(n.ha, env.FilesRoot, settings.Weight > 0).check,
+	}, n.grid)
 	for _, view := range n.feeds.Views() {
 		n.tables.Expose(view)
 	}

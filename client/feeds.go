@@ -56,13 +56,13 @@ func (c *Client) WaitFeed(ctx context.Context, id string) (api.Feed, error) {
 
 // FeedFilter narrows a listing of feeds. Empty fields match everything.
 type FeedFilter struct {
-	Pipeline, State string
+	Pipeline, State, Parent string
 	Page
 }
 
 // Feeds lists feeds, newest first.
 func (c *Client) Feeds(ctx context.Context, f FeedFilter) (api.List[api.Feed], error) {
-	return get[api.List[api.Feed]](ctx, c, "/v1/feeds"+f.query("pipeline", f.Pipeline, "state", f.State))
+	return get[api.List[api.Feed]](ctx, c, "/v1/feeds"+f.query("pipeline", f.Pipeline, "state", f.State, "parent", f.Parent))
 }
 
 // Violations lists the records that a feed rejected.

@@ -62,20 +62,43 @@ func jsonBody[T any](s *server, required bool) *huma.RequestBody {
 	return &huma.RequestBody{Required: required, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
 }
 
-func (c *content) read(into *bytes.Buffer, limit int64) error {
+// limitedBody is a request's body, whose errors are the caller's problems.
+type limitedBody struct {
+	io.Reader
+	limit int64
+}
+
+func (c *content) open(limit int64) (io.Reader, error) {
 	if encoding := c.request.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return refuse(http.StatusUnsupportedMediaType, "Content-Encoding is %.40q; send the body uncompressed", encoding)
+		return nil, refuse(http.StatusUnsupportedMediaType, "Content-Encoding is %.40q; send the body uncompressed", encoding)
 	}
-	var err error = &http.MaxBytesError{Limit: limit}
-	if c.request.ContentLength <= limit {
-		_, err = into.ReadFrom(http.MaxBytesReader(c.writer, c.request.Body, limit))
+	body := limitedBody{http.MaxBytesReader(c.writer, c.request.Body, limit), limit}
+	if c.request.ContentLength > limit {
+		return nil, body.tooLarge()
 	}
+	return body, nil
+}
+
+func (b limitedBody) tooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d MiB, the limit of this call", b.limit>>20)
+}
+
+func (b limitedBody) Read(into []byte) (int, error) {
+	n, err := b.Reader.Read(into)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d MiB, the limit of this call", limit>>20)
-	} else if err != nil {
-		return refuse(http.StatusBadRequest, "read the body: %v", err)
+		return n, b.tooLarge()
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return n, refuse(http.StatusBadRequest, "read the body: %v", err)
 	}
-	return nil
+	return n, err
+}
+
+func (c *content) read(into *bytes.Buffer, limit int64) error {
+	body, err := c.open(limit)
+	if err == nil {
+		_, err = into.ReadFrom(body)
+	}
+	return err
 }
 
 // decode parses the body as JSON, whatever its Content-Type, since `curl -d`

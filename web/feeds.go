@@ -34,12 +34,13 @@ func (s *server) submitFeed(ctx context.Context, in *submission) (api.Feed, erro
 type feedQuery struct {
 	Pipeline string `query:"pipeline"`
 	State    string `query:"state" enum:"queued,running,succeeded,failed,cancelled"`
+	Parent   string `query:"parent" doc:"Only the child feeds, or the parts, of this feed."`
 	Limit    int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 	After    string `query:"after"`
 }
 
 func (s *server) listFeeds(ctx context.Context, in *feedQuery) (api.List[api.Feed], error) {
-	return listOf(s.Feeds.Feeds(ctx, feeds.Filter{Pipeline: in.Pipeline, State: in.State, After: in.After, Limit: in.Limit}))
+	return listOf(s.Feeds.Feeds(ctx, feeds.Filter{Pipeline: in.Pipeline, State: in.State, Parent: in.Parent, After: in.After, Limit: in.Limit}))
 }
 
 func (s *server) getFeed(ctx context.Context, in *awaited) (api.Feed, error) {

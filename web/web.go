@@ -61,6 +61,7 @@ func New(cfg Config) http.Handler {
 	s.routeJobs()
 	s.routePipelines()
 	s.routeFeeds()
+	s.routeFlows()
 	s.routeViolations()
 	s.routeTables()
 	s.routeQuery()

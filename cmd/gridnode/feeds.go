@@ -19,6 +19,7 @@ func (a *app) feedsCommand() *cobra.Command {
 		Args:    takes("[ID]"),
 	}
 	cmd.Flags().StringVar(&filter.Pipeline, "pipeline", "", "only the feeds of the pipeline with this `name`")
+	cmd.Flags().StringVar(&filter.Parent, "parent", "", "only the child feeds, or the parts, of the feed with this `id`")
 	stateFlag(cmd, &filter.State)
 	pageFlags(cmd, &filter.Page, 20)
 	return a.anywhere(cmd, func(ctx context.Context, s session, args []string) error {

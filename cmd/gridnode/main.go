@@ -85,7 +85,8 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("On this machine:", a.runCommand(), a.checkCommand(), a.serveCommand(), a.devCommand(), a.fakeCommand())
 	group("Pipelines, feeds and jobs:", a.applyCommand(), a.submitCommand(), a.feedsCommand(), a.jobsCommand(),
-		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand())
+		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.watermarkCommand())
 	group("The cluster:", a.statusCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
 	return root

@@ -49,6 +49,9 @@ the definition or the source has changed. Relative paths start at FILE's folder.
 }
 
 func (a *app) run(ctx context.Context, node *gridnode.Node, s session, file pipelineFile, params api.Params, fresh bool) error {
+	if err := applySiblings(ctx, s, file); err != nil {
+		return err
+	}
 	started, err := node.StartFeed(ctx, file.path, file.text, params, fresh)
 	if err != nil {
 		return err

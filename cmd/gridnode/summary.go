@@ -49,6 +49,10 @@ func (a *app) summarize(ctx context.Context, s session, feed api.Feed, took time
 		}
 	}
 	out.table("  ", nil, rows)
+	if c := feed.Children; c != nil && c.Succeeded < c.Total {
+		out.printf("\n%s of %s have succeeded. To list them:\n  %s\n", number(c.Succeeded), count(c.Total, "child feed"),
+			out.paint(bold, "gridnode feeds --parent "+feed.ID+s.flag))
+	}
 	for _, warning := range feed.Warnings {
 		a.errOut.printf("\n%s %s\n", a.errOut.paint(yellow, "Warning:"), plain(warning))
 	}
