@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -305,4 +306,28 @@ func TestRandomFaults(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The side that is whole forgets the other after a day, so only the stalled side can heal the split.
+func TestAStalledNodeForgetsNobody(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.network.Isolate("n1", true)
+		time.Sleep(2 * defaultRepairAfter)
+		synctest.Wait()
+		for _, name := range c.names() {
+			r := c.node(name).roster
+			r.mu.Lock()
+			for _, other := range r.others {
+				other.awaySince = other.awaySince.Add(-forgetAfter)
+			}
+			r.mu.Unlock()
+		}
+		time.Sleep(2 * viewInterval)
+		for name, want := range map[string]int{"n1": 3, "n2": 2} {
+			if known := len(c.node(name).roster.records()); known != want {
+				t.Errorf("%s knows %d nodes", name, known)
+			}
+		}
+	})
 }

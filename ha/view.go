@@ -186,7 +186,8 @@ func (v *viewer) judge() (changed, compared bool) {
 		out := !live && (other.out || away >= v.cfg.RepairAfter)
 		r.changed = r.changed || live != other.live || out != other.out
 		other.live, other.out = live, out
-		if out && away > forgetAfter {
+		// A stalled side of a split keeps its addresses, since the other side drops its own.
+		if out && away > forgetAfter && len(v.view.Load().unserved(v.Partitions())) == 0 {
 			forgotten = append(forgotten, id)
 		} else if health != transport.Ended && (!gossiped && !out || gossiped && !live) {
 			doubted = append(doubted, id)
