@@ -10,8 +10,12 @@ import (
 	"github.com/gridnode/gridnode/partition"
 )
 
-// surveyTimeout keeps a silent node from holding up the view.
-const surveyTimeout = 2 * time.Second
+const (
+	// surveyTimeout keeps a silent node from holding up the view.
+	surveyTimeout = 2 * time.Second
+	// A partition between two owners is looked at again, this often and this much later.
+	resurveys, resurveyPause = 2, 100 * time.Millisecond
+)
 
 // ClusterView is the cluster as its nodes report it.
 type ClusterView struct {
@@ -65,7 +69,7 @@ func (n *Node) Cluster(ctx context.Context) (ClusterView, error) {
 	if len(v.plan) == 0 && n.Partitions() == 0 {
 		return ClusterView{}, n.unjoined()
 	}
-	s := n.survey(ctx, v, false)
+	s := n.surveyOwners(ctx, v)
 	if err := ctx.Err(); err != nil {
 		return ClusterView{}, err
 	}
@@ -166,6 +170,26 @@ func (n *Node) survey(ctx context.Context, v *view, all bool) survey {
 		for _, r := range reply.Reports {
 			r.node = NodeID(members[i].ID)
 			s.reports[r.Partition] = append(s.reports[r.Partition], r)
+		}
+	}
+	return s
+}
+
+// surveyOwners keeps a hand-over, in which neither node claims the partition, from showing as a stall.
+func (n *Node) surveyOwners(ctx context.Context, v *view) survey {
+	between := func(reports []report) bool {
+		best := freshestLineup(reports)
+		return !best.Owner && (len(reports) == 0 || len(v.awaited(best.Lineup)) == 0)
+	}
+	s := n.survey(ctx, v, false)
+	for try := 0; try < resurveys && s.err == nil && slices.ContainsFunc(s.reports, between) && pause(ctx, resurveyPause); try++ {
+		// The new owner may be a node that has only just joined.
+		again := n.survey(ctx, n.view.Load(), false)
+		s.agreed, s.err = false, again.err
+		for id, reports := range s.reports {
+			if between(reports) {
+				s.reports[id] = again.reports[id]
+			}
 		}
 	}
 	return s

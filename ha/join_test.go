@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -146,4 +147,19 @@ func TestAnUnusableFolderIsRefusedWithTheReason(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAHandOverDoesNotShowAsAStall(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.tune = func(cfg *Config) { cfg.Partitions = 128 }
+		c.grow(1)
+		c.start("n2", "n3", "n4")
+		// No pause, since the clock would stand still until the hand-overs were over.
+		for range 100 {
+			view, err := c.node("n1").Cluster(t.Context())
+			if i := slices.IndexFunc(view.Partitions, func(p PartitionView) bool { return p.Owner == "" }); err != nil || i >= 0 {
+				t.Fatalf("partition %d has no owner (%v)", i, err)
+			}
+		}
+	})
 }
