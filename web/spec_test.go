@@ -125,6 +125,13 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 		}
 	}
 
+	call(200, "PUT /v1/tables/{name}", `{"schema":{"id":"int"},"key":["id"]}`)
+	call(200, "GET /v1/tables/{name}", "")
+	call(200, "GET /v1/tables", "")
+	call(200, "POST /v1/query", `{"sql":"INSERT INTO p VALUES (?)","args":[1]}`)
+	call(200, "POST /v1/query", `{"sql":"SELECT id, NULL FROM p","stale":true}`)
+	call(204, "DELETE /v1/tables/{name}", "")
+
 	call(200, "GET /v1/stats", "")
 	call(200, "GET /healthz", "")
 	call(200, "GET /readyz", "")

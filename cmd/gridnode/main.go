@@ -87,6 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Pipelines, feeds and jobs:", a.applyCommand(), a.submitCommand(), a.feedsCommand(), a.jobsCommand(),
 		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.watermarkCommand())
+	group("Tables:", a.queryCommand())
 	group("The cluster:", a.statusCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
 	root.AddCommand(a.versionCommand())
 	return root

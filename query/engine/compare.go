@@ -81,6 +81,9 @@ func (f *frame) convert(v record.Value, to record.Kind) record.Value {
 	class := value.ClassOf(v.Kind())
 	switch {
 	case to == record.KindString && class == value.Number:
+		if v.Kind() == record.KindDecimal {
+			v = record.Float(value.Float(v)) // Equal numbers must give equal text, and SQLite's.
+		}
 		return f.compute("CAST(? AS TEXT)", v)
 	case to == record.KindString || class != value.Text:
 		return v

@@ -55,8 +55,10 @@ func (d *Draft) get(key string, row []record.Value) (found bool, err error) {
 		copy(row, values)
 		return values != nil, nil
 	}
-	err = d.Part.Scan([]rows.Range{rows.Only(key)}, rows.All(len(row)), row, func(string) error {
-		found = true
+	// A scan passes its neighbours through the row too.
+	scanned := make([]record.Value, len(row))
+	err = d.Part.Scan([]rows.Range{rows.Only(key)}, rows.All(len(row)), scanned, func(string) error {
+		found = copy(row, scanned) > 0
 		return nil
 	})
 	return found, err
