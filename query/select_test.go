@@ -180,7 +180,7 @@ func TestAQueryIsBoundedAndStopsWithItsCaller(t *testing.T) {
 		c.refused("SELECT count(*)"+endless, grid.ErrInvalid, "stopped after 2s")
 	})
 	t.Run("in memory and disk", func(t *testing.T) {
-		c := start(t, 1, query.Config{Limits: engine.Limits{QueryMemory: 320 << 10, SortMemory: 128 << 10, SortDisk: 384 << 10}})
+		c := start(t, 1, query.Config{Limits: engine.Limits{QueryMemory: 320 << 10, SortMemory: 128 << 10, SortDisk: 256 << 10}})
 		c.numbers(1000)
 		c.refused("SELECT *"+endless+" ORDER BY 1", grid.ErrFull, "of disk")
 		c.create("t", "k int, s string", "", "k")

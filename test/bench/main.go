@@ -44,6 +44,7 @@ var workloads = []workload{
 	{"jobs/long", jobsLong},
 	{"failover/empty", failoverEmpty},
 	{"failover/backlog", failoverBacklog},
+	{"sql", sqlQueriesOverOrders},
 	{"scale/feeds", scaleFeeds},
 	{"scale/nodes", scaleNodes},
 }
