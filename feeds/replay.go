@@ -131,6 +131,8 @@ func (f *feed) checkReplayable(force bool) error {
 	switch state := f.state(); {
 	case !state.Ended() || f.cancelled() && !f.settled():
 		return refuse(grid.ErrState, "feed %s has not ended: its violations can be replayed once it has", f.id)
+	case f.spec.Part > 0:
+		return refuse(grid.ErrState, "feed %s is a part of feed %s, which takes over its violations once all parts are read: replay that", f.id, f.spec.Parent)
 	case f.spec.Replay != nil && !f.settled():
 		return refuse(grid.ErrState, "feed %s is a replay that failed, so feed %s still has these violations: replay that, or retry this one", f.id, f.spec.Replay.Of)
 	case f.spec.Part > 0:
