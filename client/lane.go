@@ -42,6 +42,8 @@ type convoy struct {
 	callers int
 	gone    bool
 
+	// aboard counts the callers that have not returned.
+	aboard   sync.WaitGroup
 	done     chan struct{}
 	receipts []api.Receipt
 	err      error
@@ -56,6 +58,7 @@ func (c *Client) ride(ctx context.Context, to route, job []byte) (api.Receipt, e
 	to.until, _ = ctx.Deadline()
 	l := c.laneFor(to)
 	v, seat, free := l.board(c.life, to, job)
+	defer v.aboard.Done()
 	if free {
 		c.dispatch(l)
 	}
@@ -100,6 +103,7 @@ func (l *lane) board(life context.Context, to route, job []byte) (v *convoy, sea
 	}
 	v.jobs, v.bytes, v.callers = append(v.jobs, job), v.bytes+len(job), v.callers+1
 	v.to.until = later(v.to.until, to.until)
+	v.aboard.Add(1)
 	free, l.busy = !l.busy, true
 	return v, len(v.jobs) - 1, free
 }
@@ -130,8 +134,12 @@ func (l *lane) next() (v *convoy, turn int) {
 }
 
 func (c *Client) dispatch(l *lane) {
-	if !c.spawn(func() { c.drive(l) }) {
-		c.drive(l) // The client is closed, so each convoy fails at once.
+	if c.spawn(func() { c.drive(l) }) {
+		return
+	}
+	for v, _ := l.next(); v != nil; v, _ = l.next() {
+		v.err = ErrClosed
+		close(v.done)
 	}
 }
 
@@ -148,6 +156,7 @@ func (c *Client) drive(l *lane) {
 			return
 		}
 		// Callers that were just answered and submit again then catch the next convoy.
+		v.aboard.Wait()
 		runtime.Gosched()
 	}
 }

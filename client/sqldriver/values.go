@@ -70,28 +70,17 @@ func (r rows) Next(values []driver.Value) (err error) {
 		return io.EOF
 	}
 	for i, raw := range r.result.Row() {
-		if values[i], err = decode(r.typeOf(i), raw); err != nil {
+		if values[i], err = decode(r.result.Types[i], raw); err != nil {
 			return fmt.Errorf("gridnode: column %s: %w", r.result.Columns[i], err)
 		}
 	}
 	return nil
 }
 
-// typeOf returns a column's type without its arguments, as in decimal(12,2).
-func (r rows) typeOf(i int) string {
-	name, _, _ := strings.Cut(r.result.Types[i], "(")
-	return name
-}
-
-func (r rows) ColumnTypeDatabaseTypeName(i int) string { return strings.ToUpper(r.typeOf(i)) }
-
-func (r rows) ColumnTypePrecisionScale(i int) (precision, scale int64, ok bool) {
-	_, err := fmt.Sscanf(r.result.Types[i], "decimal(%d,%d)", &precision, &scale)
-	return precision, scale, err == nil
-}
+func (r rows) ColumnTypeDatabaseTypeName(i int) string { return strings.ToUpper(r.result.Types[i]) }
 
 func (r rows) ColumnTypeScanType(i int) reflect.Type {
-	switch r.typeOf(i) {
+	switch r.result.Types[i] {
 	case "string", "decimal":
 		return reflect.TypeFor[sql.NullString]()
 	case "int":
