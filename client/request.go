@@ -146,7 +146,7 @@ type replyBody struct {
 
 func (b *replyBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // Only the bare EOF is a clean end.
+	if err != nil && err != io.EOF {
 		err = outage{err}
 	}
 	return n, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/client"
+	"github.com/gridnode/gridnode/client/sqldriver"
 	"github.com/gridnode/gridnode/test/harness"
 )
 
@@ -160,6 +161,18 @@ func TestBehindALoadBalancerThatLosesRepliesNothingIsMadeTwice(t *testing.T) {
 	harness.Must(t, err)
 	if got := cluster.WaitIdle(); got != (harness.Counts{Succeeded: 39}) {
 		t.Fatalf("the counts are %+v, want 39 succeeded", got)
+	}
+
+	putTable(t, c, "tally", `{"schema": {"id": "int", "n": "int"}, "key": ["id"]}`)
+	db := sqldriver.OpenDB(c)
+	defer db.Close()
+	for _, write := range []string{"INSERT INTO tally VALUES (1, 0)", "UPDATE tally SET n = n + 1 WHERE id = 1"} {
+		_, err = db.Exec(write)
+		harness.Must(t, err)
+	}
+	var n int
+	if err := db.QueryRow("SELECT n FROM tally").Scan(&n); err != nil || n != 1 {
+		t.Fatalf("one increment gave %d and %v", n, err)
 	}
 
 	_, err = c.PutPipeline(t.Context(), "p", []byte("{name: p, source: {file: {path: in.csv}}, targets: [{file: {path: out.csv}}]}"))
