@@ -142,10 +142,12 @@ func (q *gridQueue) trial() trial {
 	q.cluster.WaitSettled()
 	owner := q.cluster.Owner(q.cluster.Submit(harness.Submission{Kind: "noop", Code: code}).Partition)
 	bystander := (slices.Index(q.nodes, owner) + 1) % queueNodes
+	body := encode(q.s, api.JobRequest{Kind: "noop", Payload: payload, PartitionCode: code})
 	return trial{
 		owner: owner.Process(), signal: owner.Signal, restart: owner.Start,
 		submit: func(ctx context.Context) error {
-			_, err := q.clients[bystander].SubmitJob(ctx, api.JobRequest{Kind: "noop", Payload: payload, PartitionCode: code})
+			// Plain HTTP, since the Go client's retries would hide a failed request.
+			_, _, err := q.post(ctx, bystander, "/v1/jobs", body)
 			return err
 		},
 	}
