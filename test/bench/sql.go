@@ -16,7 +16,7 @@ import (
 	"github.com/gridnode/gridnode/test/harness"
 )
 
-const milliseconds = "ms"
+const took = "ms"
 
 var sqlQueries = []struct{ name, sql string }{
 	{"GROUP BY", "SELECT country, status, count(*), sum(total), avg(quantity) FROM orders GROUP BY 1, 2 ORDER BY 1, 2"},
@@ -64,7 +64,7 @@ func sqlQueriesOverOrders(s *scope, results *table) {
 				harness.Must(s, c.Any().Post("/v1/query", api.QueryRequest{SQL: q.sql}, &result))
 				elapsed := time.Since(start)
 				ours = cellsOf(result.Rows)
-				return figures{milliseconds: elapsed.Seconds() * 1000, memory: peakMiB(s, processes)}
+				return figures{took: milliseconds(elapsed), memory: peakMiB(s, processes)}
 			}},
 			contender{name: "sqlite3", isPeer: true, measure: func(s *scope) figures {
 				start := time.Now()
@@ -73,10 +73,10 @@ func sqlQueriesOverOrders(s *scope, results *table) {
 				if theirs := strings.FieldsFunc(out, func(r rune) bool { return r == '|' || r == '\n' }); !sameCells(ours, theirs) {
 					s.Fatalf("%s: gridnode gives %q, and sqlite3 %q", q.name, ours, theirs)
 				}
-				return figures{milliseconds: elapsed.Seconds() * 1000, memory: peak}
+				return figures{took: milliseconds(elapsed), memory: peak}
 			}},
 		)
-		results.compare("sql, "+q.name, measure{figure: milliseconds, unit: milliseconds, lowerIsBetter: true}, all[0], all[1:]...)
+		results.compare("sql, "+q.name, measure{figure: took, unit: "ms", lowerIsBetter: true}, all[0], all[1:]...)
 	}
 }
 
