@@ -186,6 +186,7 @@ func TestAQueryIsBoundedAndStopsWithItsCaller(t *testing.T) {
 		c.create("t", "k int, s string", "", "k")
 		c.run(0, "INSERT INTO t VALUES (1, hex(zeroblob(200000)))")
 		c.refused("SELECT max(b.s) FROM t JOIN t b USING (k)", grid.ErrInvalid, "of memory")
+		c.refused("SELECT s"+strings.Repeat(", s", 100)+" FROM t", grid.ErrInvalid, "of one row")
 		// What the failures took has been given back.
 		c.expect("SELECT n.n * 10 + b.n FROM n, n b WHERE b.n < 10 ORDER BY 1 LIMIT 1 OFFSET 9999", "9999")
 	})

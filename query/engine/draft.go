@@ -177,17 +177,16 @@ func (e *editor) change() (int64, error) {
 func (e *editor) updated() (row []record.Value, err error) {
 	t := e.draft.Table
 	row = slices.Clone(e.slots(e.source))
-	size := valueBytes * len(row)
+	e.weight = 0
 	for _, a := range e.assignments {
-		if row[a.column], err = assign(&t.Columns[a.column], a.value.eval(&e.frame)); err != nil {
+		if row[a.column], err = assign(&t.Columns[a.column], e.weigh(a.value.eval(&e.frame))); err != nil {
 			return nil, err
 		}
-		size += len(row[a.column].Str())
 	}
 	if p := t.PartitionOf(row, e.Partitions); p >= 0 && p != e.Partition {
 		return nil, Invalid("a transaction must stay within one partition, and the new %s would move a row to another", strings.Join(t.Names(t.PartitionBy), ", "))
 	}
-	return row, e.run.reserve(size, 0)
+	return row, e.run.reserve(valueBytes*len(row)+e.weight, 0)
 }
 
 // replace deletes the keys, and then stores those of the rows that have values, under their new keys.

@@ -15,6 +15,8 @@ import (
 const (
 	// maxCost bounds the operations of one evaluation, between two looks at the clock.
 	maxCost = 1 << 20
+	// maxRowBytes keeps a row and its key within what nodes can send each other.
+	maxRowBytes = 16 << 20
 	// maxKnownBytes bounds Env.Known, which is sent to every node.
 	maxKnownBytes = 16 << 20
 )
@@ -28,6 +30,18 @@ type frame struct {
 	row     []record.Value
 	scratch []byte
 	sqlite  *interpreter
+	// weight is the text of the values that are being put together into one row.
+	weight int
+}
+
+var errHeavyRow = Invalid("the values of one row may have %d MiB at most", maxRowBytes>>20)
+
+// weigh returns null for a value that makes the row too large.
+func (f *frame) weigh(v record.Value) record.Value {
+	if f.weight += len(v.Str()); f.weight > maxRowBytes {
+		return f.Fail(errHeavyRow)
+	}
+	return v
 }
 
 // fault returns the first error of an evaluation.
@@ -83,6 +97,8 @@ type binder struct {
 	ids   map[string]int
 	// knownBytes is what has been added to Env.Known.
 	knownBytes int
+	// cells counts the values of the rows to insert.
+	cells int
 
 	// sources are in the order of the text.
 	sources []*Source

@@ -53,9 +53,9 @@ func (w *worker) grouper(q *Select) *grouper {
 
 func (g *grouper) add() error {
 	f := &g.frame
-	g.key, g.values = g.key[:0], g.values[:0]
+	g.key, g.values, g.weight = g.key[:0], g.values[:0], 0
 	for _, term := range g.q.groups {
-		v := term.eval(f)
+		v := f.weigh(term.eval(f))
 		g.key, g.values = value.AppendKey(g.key, v), append(g.values, v)
 	}
 	in := g.groups[string(g.key)]
@@ -68,7 +68,7 @@ func (g *grouper) add() error {
 		if !f.passes(a.filter) {
 			continue
 		}
-		switch v, t := a.argument.eval(f), &in.tallies[i]; {
+		switch v, t := f.weigh(a.argument.eval(f)), &in.tallies[i]; {
 		case v.IsNull():
 		case !a.distinct:
 			g.bytes -= len(t.exact.Str())

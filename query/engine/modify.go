@@ -10,6 +10,9 @@ import (
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
+// maxInsertedCells bounds the memory of a plan, which short rows of a wide table would multiply.
+const maxInsertedCells = 1 << 20
+
 // Transaction is the plan of statements that write. Its Reach is one partition,
 // or none if any will do.
 type Transaction struct {
@@ -144,6 +147,9 @@ func (b *binder) insert(e *ast.InsertStmt) (m *Modification, reach Reach) {
 		if len(list) != len(columns) {
 			b.fail(list[0], "there are %d values for %d columns", len(list), len(columns))
 		}
+		if b.cells += len(t.Columns); b.cells > maxInsertedCells {
+			b.fail(list[0], "one call may insert %d values at most, counting every column of the table", maxInsertedCells)
+		}
 		nodes := slices.Repeat([]*node{b.constant(record.Null())}, len(t.Columns))
 		for i, n := range b.exprs(list) {
 			nodes[columns[i]] = n
@@ -181,7 +187,7 @@ func (b *binder) insertedRow(t *Table, at ast.Node, nodes []*node) []record.Valu
 	compute := func() (row []record.Value, err error) {
 		row = make([]record.Value, len(nodes))
 		for i := 0; i < len(nodes) && err == nil; i++ {
-			row[i], err = assign(&t.Columns[i], nodes[i].eval(b.frame))
+			row[i], err = assign(&t.Columns[i], b.frame.weigh(nodes[i].eval(b.frame)))
 		}
 		if fault := b.frame.fault(); fault != nil {
 			err = fault

@@ -49,27 +49,22 @@ func (w *worker) shaper(q *Select, unsorted func(sorted.Entry) error) *shaper {
 func (s *shaper) compute(early bool) {
 	for i, c := range s.q.columns {
 		if s.early[i] == early {
-			s.values[i] = c.eval(&s.frame)
+			s.values[i] = s.weigh(c.eval(&s.frame))
 		}
 	}
 }
 
 func (s *shaper) add() error {
-	if s.sorter != nil && !s.makeKey() {
+	if s.weight = 0; s.sorter != nil && !s.makeKey() {
 		return nil
 	}
 	s.compute(false)
 	if err := s.Err(); err != nil {
 		return err
 	}
-	if s.data = AppendValues(s.data[:0], s.values); len(s.key)+len(s.data) > maxResultRowBytes {
-		return Invalid("a row of the result may have %d MiB at most", maxResultRowBytes>>20)
-	}
+	s.data = AppendValues(s.data[:0], s.values)
 	return s.out(sorted.Entry{Key: s.key, Data: s.data})
 }
-
-// maxResultRowBytes keeps a page within what nodes can send each other.
-const maxResultRowBytes = 32 << 20
 
 // makeKey reports whether the row may be part of the result.
 func (s *shaper) makeKey() bool {
@@ -79,7 +74,7 @@ func (s *shaper) makeKey() bool {
 		if t.column >= 0 {
 			s.key = value.AppendSortKey(s.key, s.values[t.column], t.descending, t.nullsLast)
 		} else {
-			s.key = value.AppendSortKey(s.key, t.eval(&s.frame), t.descending, t.nullsLast)
+			s.key = value.AppendSortKey(s.key, s.weigh(t.eval(&s.frame)), t.descending, t.nullsLast)
 		}
 	}
 	if s.q.distinct {

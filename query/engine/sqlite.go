@@ -49,10 +49,11 @@ func (b *binder) delegate(at ast.Node, kind record.Kind, sql string, operands ..
 	}
 	n.eval = func(f *frame) record.Value {
 		var room [4]record.Value
-		values := room[:0]
+		values, before := room[:0], f.weight
 		for _, input := range c.inputs {
-			values = append(values, input.eval(f))
+			values = append(values, f.weigh(input.eval(f)))
 		}
+		f.weight = before
 		return f.compute(c.sql, values...)
 	}
 	return b.finish(n)
