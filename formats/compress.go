@@ -63,6 +63,9 @@ type watched struct {
 }
 
 func (w *watched) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 {
+		return 0, errors.New("it refers to a place before its start")
+	}
 	n, err := w.Input.ReadAt(p, offset)
 	if w.reached = offset + int64(n); err != nil && !errors.Is(err, io.EOF) {
 		w.failed = err

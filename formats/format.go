@@ -2,8 +2,8 @@
 // where the bytes are kept.
 //
 // A reader only cuts its file at record boundaries; each chunk is parsed later, by whoever works on
-// it. Memory does not grow with the file, and nothing is allocated for a row or a cell. A file is
-// read in the one way that fits it, or refused with the line and the key that would settle it.
+// it, and may be parsed again. Memory does not grow with the file. A file is read in the one way
+// that fits it, or refused with the line and the key that would settle it.
 package formats
 
 import (
@@ -60,6 +60,8 @@ var all = []Format{
 	{Name: "tsv", Extensions: []string{".tsv", ".tab"}, Keys: csvKeys, open: csvOpener('\t'), Writer: csvWriter{delimiter: '\t'}},
 	{Name: "json", Extensions: []string{".json"}, Keys: jsonKeys, open: openJSON, Writer: jsonWriter{array: true}},
 	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: openJSONLines, Writer: jsonWriter{}},
+	{Name: "xml", Extensions: []string{".xml"}, Keys: []string{"records", "encoding", "decimal"}, open: openXML},
+	{Name: "parquet", Extensions: []string{".parquet"}, open: openParquet, Writer: stagedWriter{parquetPacker{}}, archive: true},
 	{
 		Name: "xlsx", Extensions: []string{".xlsx", ".xlsm"}, Keys: []string{"sheet", "skip_rows", "decimal"},
 		open: openXLSX, Writer: stagedWriter{xlsxPacker{}}, MaxRecords: MaxSheetRecords, archive: true,
@@ -101,6 +103,11 @@ func cutCompression(name string) (string, *compression) {
 
 // Open reads a file from a position that an earlier Reader of it gave, or from the zero one.
 func (f *Format) Open(in Input, options Options, at Position) (Reader, error) {
+	if options.Records != nil && slices.Contains(f.Keys, "records") {
+		if err := options.Records.Check(f.Name); err != nil {
+			return nil, errorf(0, "records: %w", err)
+		}
+	}
 	if f.compression == nil {
 		return f.open(in, options, at)
 	}

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/theory/jsonpath"
@@ -12,9 +13,16 @@ import (
 type Path struct {
 	text  string
 	steps []spec.Selector // each a spec.Name, a spec.Index or a wildcard
+	// elements is set instead by a path for XML, which does not begin with $.
+	elements xmlPath
 }
 
 func (p *Path) UnmarshalText(text []byte) error {
+	if !bytes.HasPrefix(text, []byte("$")) {
+		elements, err := parseXMLPath(string(text))
+		*p = Path{text: string(text), elements: elements}
+		return err
+	}
 	parsed, err := jsonpath.Parse(string(text))
 	if err != nil {
 		return fmt.Errorf("%q is not a JSONPath such as $.data: %w", text, err)
@@ -28,6 +36,17 @@ func (p *Path) UnmarshalText(text []byte) error {
 			return fmt.Errorf("a file is read in one pass, so the path may hold only names, indexes from 0 and *, not %s", segment)
 		}
 		p.steps = append(p.steps, step)
+	}
+	return nil
+}
+
+// Check refuses a path that is of the wrong kind for a format.
+func (p *Path) Check(format string) error {
+	switch forXML := len(p.elements.names) > 0; {
+	case forXML && format != "xml":
+		return fmt.Errorf("%q is not a JSONPath such as $.data", p.text)
+	case !forXML && format == "xml":
+		return fmt.Errorf("%q is not a path of elements such as /orders/order", p.text)
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func TestJSONPassesValuesOfAnySize(t *testing.T) {
 
 func TestPathsThatNeedTheWholeValueAreRefused(t *testing.T) {
 	for _, path := range []string{"data", "$..data", "$.data[-1]", "$.data[?@.ok]", "$.data[0:2]", "$['a','b']"} {
-		if new(formats.Path).UnmarshalText([]byte(path)) == nil {
+		if p := new(formats.Path); p.UnmarshalText([]byte(path)) == nil && p.Check("json") == nil {
 			t.Errorf("%s was accepted", path)
 		}
 	}

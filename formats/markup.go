@@ -28,8 +28,9 @@ func newMarkup(text []byte) markup {
 }
 
 // name is that of the last tag or attribute, without its prefix.
-func (m markup) name() []byte {
-	name := m.Text()
+func (m markup) name() []byte { return localName(m.Text()) }
+
+func localName(name []byte) []byte {
 	for i, c := range name {
 		if c == ':' {
 			return name[i+1:]

@@ -192,7 +192,7 @@ func (b *book) addSharedText(m markup) error {
 		if kind != xml.StartTagToken || string(m.name()) != "si" {
 			continue
 		}
-		text, _, err := contentOf(m, "si")
+		text, _, err := contentOf(m, "si", true)
 		if err != nil {
 			return &Error{Cause: err}
 		}
@@ -216,7 +216,7 @@ func (b *book) sharedText(index []byte) (string, error) {
 
 // contentOf reads to the end of a cell or a shared text whose start tag is being read. It returns
 // the value, or the text without its pronunciation guide, and whether there is a formula with no result.
-func contentOf(m markup, element string) (content []byte, uncalculated bool, err error) {
+func contentOf(m markup, element string, mayBeEmpty bool) (content []byte, uncalculated bool, err error) {
 	var wanted, guide, formula, result bool
 	for depth := 1; depth > 0 && err == nil; {
 		switch kind, _ := m.Next(); kind {
@@ -225,6 +225,7 @@ func contentOf(m markup, element string) (content []byte, uncalculated bool, err
 		case xml.StartTagToken:
 			name := m.name()
 			depth++
+			result = result || mayBeEmpty && string(name) == "v"
 			wanted = string(name) == "v" || string(name) == "t" && !guide
 			guide, formula = guide || string(name) == "rPh", formula || string(name) == "f"
 		case xml.EndTagToken, xml.StartTagCloseVoidToken:

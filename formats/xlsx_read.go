@@ -265,8 +265,8 @@ func (b *book) appendCell(values []record.Value, m markup) ([]record.Value, erro
 	if kind == xml.StartTagCloseVoidToken {
 		return values, nil
 	}
-	content, uncalculated, err := contentOf(m, "c")
-	if err == nil && uncalculated && string(cellType) != "str" {
+	content, uncalculated, err := contentOf(m, "c", string(cellType) == "str")
+	if err == nil && uncalculated {
 		err = errUncalculated
 	}
 	if err == nil {

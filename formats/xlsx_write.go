@@ -176,17 +176,17 @@ func looksLikeCode(text string) bool {
 
 const (
 	xmlDeclaration = `<?xml version="1.0" encoding="UTF-8" standalone="yes"?>` + "\n"
-	openXML        = "http://schemas.openxmlformats.org/"
-	sheetSpace     = `xmlns="` + openXML + `spreadsheetml/2006/main"`
-	linkSpace      = openXML + "officeDocument/2006/relationships"
-	linksStart     = `<Relationships xmlns="` + openXML + `package/2006/relationships">`
+	officeSpace    = "http://schemas.openxmlformats.org/"
+	sheetSpace     = `xmlns="` + officeSpace + `spreadsheetml/2006/main"`
+	linkSpace      = officeSpace + "officeDocument/2006/relationships"
+	linksStart     = `<Relationships xmlns="` + officeSpace + `package/2006/relationships">`
 	partType       = "application/vnd.openxmlformats-officedocument.spreadsheetml."
 )
 
 // workbookParts ends with the start of the sheet. Its styles are general, date, date and time, and
 // text; a cell of the last stays text when someone edits it.
 var workbookParts = []struct{ name, text string }{
-	{"[Content_Types].xml", `<Types xmlns="` + openXML + `package/2006/content-types">` +
+	{"[Content_Types].xml", `<Types xmlns="` + officeSpace + `package/2006/content-types">` +
 		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
 		`<Default Extension="xml" ContentType="application/xml"/>` +
 		`<Override PartName="/xl/workbook.xml" ContentType="` + partType + `sheet.main+xml"/>` +

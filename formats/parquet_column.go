@@ -1,0 +1,146 @@
+package formats
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+const (
+	// The digits that a decimal holds in 8 bytes and in 16, and that a double holds.
+	smallDigits, largeDigits, doubleDigits = 18, 38, 15
+)
+
+// traits is a set of what a column's values have been.
+type traits uint16
+
+const (
+	hasText traits = 1 << iota
+	hasInt
+	hasDecimal
+	hasFloat
+	hasBool
+	hasDate
+	hasTimestamp
+	hasNanos
+	hasFarTime // one that 64 bits of nanoseconds do not reach
+	hasBytes
+	hasJSON
+)
+
+var traitOf = [...]traits{
+	record.KindText: hasText, record.KindString: hasText, record.KindInt: hasInt, record.KindDecimal: hasDecimal,
+	record.KindFloat: hasFloat, record.KindBool: hasBool, record.KindDate: hasDate, record.KindTimestamp: hasTimestamp,
+	record.KindBytes: hasBytes, record.KindJSON: hasJSON,
+}
+
+// parquetColumn is what is known of a column's values, from which follows the one type that holds them all exactly.
+type parquetColumn struct {
+	name         string
+	traits       traits
+	whole, scale int // the most digits before a point, and after
+}
+
+func (c parquetColumn) String() string {
+	return fmt.Sprint(c.traits, " ", c.whole, " ", c.scale, " ", c.name)
+}
+
+func parseParquetColumn(note string) (c parquetColumn) {
+	fields := strings.SplitN(note, " ", 4)
+	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n } // written by String
+	return parquetColumn{fields[3], traits(number(0)), number(1), number(2)}
+}
+
+// exact returns a JSON number as an int or a decimal, or as text if it is too large for those.
+func exact(v record.Value) record.Value {
+	if v.Kind() != record.KindNumber {
+		return v
+	}
+	if n, err := v.AsNumber(); err == nil {
+		return n
+	}
+	return record.String(v.Str())
+}
+
+func (c *parquetColumn) see(v record.Value) {
+	v = exact(v)
+	c.traits |= traitOf[v.Kind()]
+	switch v.Kind() {
+	case record.KindInt, record.KindDecimal:
+		var buffer [24]byte
+		whole, fraction, _ := strings.Cut(record.View(v.AppendText(buffer[:0])), ".")
+		c.whole, c.scale = max(c.whole, len(strings.TrimLeft(whole, "-0"))), max(c.scale, len(fraction))
+	case record.KindTimestamp:
+		if v.Time().Nanosecond()%1000 != 0 {
+			c.traits |= hasNanos
+		}
+		if seconds := v.Time().Unix(); max(seconds, -seconds) >= math.MaxInt64/int64(time.Second) {
+			c.traits |= hasFarTime
+		}
+	}
+}
+
+// layout returns the column's type, and what turns a value that is not null into one of it.
+func (c parquetColumn) layout() (parquet.Node, func(record.Value) parquet.Value) {
+	only := func(these traits) bool { return c.traits != 0 && c.traits&^these == 0 }
+	digits := c.whole + c.scale
+	switch {
+	case only(hasInt):
+		return parquet.Int(64), func(v record.Value) parquet.Value { return parquet.Int64Value(exact(v).Int()) }
+	case only(hasInt|hasDecimal) && digits <= smallDigits:
+		return parquet.Decimal(c.scale, smallDigits, parquet.Int64Type), c.smallDecimal
+	case only(hasInt|hasDecimal) && digits <= largeDigits:
+		return parquet.Decimal(c.scale, largeDigits, parquet.FixedLenByteArrayType(16)), c.largeDecimal
+	case only(hasInt|hasDecimal|hasFloat) && digits <= doubleDigits:
+		return parquet.Leaf(parquet.DoubleType), func(v record.Value) parquet.Value {
+			double := record.TypeOf(record.KindFloat)
+			v, _ = double.Convert(v) // it has few digits
+			return parquet.DoubleValue(v.Float())
+		}
+	case only(hasBool):
+		return parquet.Leaf(parquet.BooleanType), func(v record.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }
+	case only(hasDate):
+		return parquet.Date(), func(v record.Value) parquet.Value { return parquet.Int32Value(int32(v.Time().Unix() / secondsPerDay)) }
+	case only(hasTimestamp | hasFarTime):
+		return parquet.Timestamp(parquet.Microsecond), func(v record.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixMicro()) }
+	case only(hasTimestamp | hasNanos):
+		return parquet.Timestamp(parquet.Nanosecond), func(v record.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixNano()) }
+	case only(hasBytes):
+		return parquet.Leaf(parquet.ByteArrayType), func(v record.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Str())) }
+	case c.traits&hasJSON != 0:
+		return parquet.JSON(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(v.AppendJSON(nil)) }
+	}
+	return parquet.String(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.String())) }
+}
+
+func (c parquetColumn) smallDecimal(v record.Value) parquet.Value {
+	coefficient, scale, small := exact(v).Small()
+	if !small {
+		return parquet.Int64Value(c.coefficient(v).Int64())
+	}
+	for ; scale < c.scale; scale++ {
+		coefficient *= 10
+	}
+	return parquet.Int64Value(coefficient)
+}
+
+func (c parquetColumn) coefficient(v record.Value) *big.Int {
+	whole, fraction, _ := strings.Cut(exact(v).String(), ".")
+	n, _ := new(big.Int).SetString(whole+fraction+strings.Repeat("0", c.scale-len(fraction)), 10)
+	return n
+}
+
+func (c parquetColumn) largeDecimal(v record.Value) parquet.Value {
+	n := c.coefficient(v)
+	if n.Sign() < 0 { // two's complement
+		n.Add(n, new(big.Int).Lsh(big.NewInt(1), 128))
+	}
+	return parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, 16)))
+}

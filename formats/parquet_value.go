@@ -1,0 +1,276 @@
+package formats
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/cockroachdb/apd/v3"
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/gridnode/gridnode/pipeline/record"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	julianUnix    = 2440588 // the Julian day of 1970-01-01
+)
+
+// parquetNode is a field of a Parquet schema.
+type parquetNode struct {
+	name               string
+	optional, repeated bool
+	// The definition level from which the field is there, and the repetition level at which it repeats.
+	defined, repeats int
+	leaves           []int
+	children         []*parquetNode
+	schema           *record.Schema
+	wrapper, isMap   bool // a wrapper stands for its one child
+	convert          converter
+}
+
+type converter func(*record.Block, parquet.Value) (record.Value, error)
+
+// newParquetNode takes the elements that describe a column and its children. Only they have the
+// older annotations of lists and maps.
+func newParquetNode(column *parquet.Column, elements *[]format.SchemaElement, parent *parquetNode) (*parquetNode, error) {
+	element := (*elements)[0]
+	*elements = (*elements)[1:]
+	n := &parquetNode{name: column.Name()}
+	if parent != nil {
+		n.optional, n.repeated, n.defined, n.repeats = column.Optional(), column.Repeated(), parent.defined, parent.repeats
+		if n.optional || n.repeated {
+			n.defined++
+		}
+		if n.repeated {
+			n.repeats++
+		}
+	}
+	is := func(t deprecated.ConvertedType) bool {
+		return element.ConvertedType.Valid && element.ConvertedType.V == t
+	}
+	switch element.LogicalType.Value.(type) {
+	case *format.VariantType, *format.Float16Type:
+		return nil, errorf(0, "the column %q has the type %s, which is not supported", n.name, element.LogicalType.String())
+	}
+	if parent != nil && column.Leaf() {
+		n.leaves, n.convert = []int{column.Index()}, converterOf(column.Type())
+		return n, nil
+	}
+	var names []string
+	for _, c := range column.Columns() {
+		child, err := newParquetNode(c, elements, n)
+		if err != nil {
+			return nil, err
+		}
+		n.children, n.leaves, names = append(n.children, child), append(n.leaves, child.leaves...), append(names, strings.ToValidUTF8(child.name, "?"))
+	}
+	n.schema = record.NewSchema(distinctNames(names)...)
+	if len(n.children) == 1 && n.children[0].repeated {
+		_, isList := element.LogicalType.Value.(*format.ListType)
+		_, isMap := element.LogicalType.Value.(*format.MapType)
+		item := n.children[0]
+		n.isMap = (isMap || is(deprecated.Map) || is(deprecated.MapKeyValue)) && len(item.children) == 2
+		n.wrapper = isList || is(deprecated.List)
+		// The exceptions are the format's rules for lists that older writers made.
+		item.wrapper = item.wrapper || n.wrapper && len(item.children) == 1 && item.name != "array" && item.name != n.name+"_tuple"
+	}
+	return n, nil
+}
+
+// cells puts one row's values together, taking them from the fronts of its columns.
+type cells struct {
+	columns [][]parquet.Value
+	block   *record.Block
+	fault   error
+}
+
+func (c *cells) value(n *parquetNode) record.Value {
+	if n.repeated {
+		var items []record.Value
+		c.each(n, func() { items = append(items, c.content(n)) })
+		return record.Array(items...)
+	}
+	if n.optional && c.skipAbsent(n) {
+		return record.Null()
+	}
+	return c.content(n)
+}
+
+func (c *cells) skipAbsent(n *parquetNode) bool {
+	if c.columns[n.leaves[0]][0].DefinitionLevel() >= n.defined {
+		return false
+	}
+	for _, leaf := range n.leaves {
+		c.columns[leaf] = c.columns[leaf][1:]
+	}
+	return true
+}
+
+func (c *cells) each(n *parquetNode, take func()) {
+	for more := !c.skipAbsent(n); more; {
+		take()
+		rest := c.columns[n.leaves[0]]
+		more = len(rest) > 0 && rest[0].RepetitionLevel() == n.repeats
+	}
+}
+
+func (c *cells) content(n *parquetNode) record.Value {
+	var values []record.Value
+	switch {
+	case n.convert != nil:
+		column := &c.columns[n.leaves[0]]
+		v, err := n.convert(c.block, (*column)[0])
+		if *column = (*column)[1:]; err != nil {
+			c.fault = fmt.Errorf("%s: %w", n.name, err)
+		}
+		return v
+	case n.wrapper:
+		return c.value(n.children[0])
+	case n.isMap:
+		var keys []string
+		pair := n.children[0]
+		c.each(pair, func() {
+			keys = append(keys, c.value(pair.children[0]).String())
+			values = append(values, c.value(pair.children[1]))
+		})
+		return record.Object(record.Record{Schema: record.NewSchema(keys...), Values: values})
+	}
+	for _, child := range n.children {
+		values = append(values, c.value(child))
+	}
+	return record.Object(record.Record{Schema: n.schema, Values: values})
+}
+
+func converterOf(t parquet.Type) converter {
+	logical := t.LogicalType()
+	if logical == nil {
+		return physicalValue
+	}
+	switch l := logical.Value.(type) {
+	case *format.StringType, *format.EnumType:
+		return func(b *record.Block, v parquet.Value) (record.Value, error) {
+			if !utf8.Valid(v.ByteArray()) {
+				return record.Bytes([]byte(b.Keep(v.ByteArray()))), errors.New("the text is not UTF-8")
+			}
+			return record.String(b.Keep(v.ByteArray())), nil
+		}
+	case *format.JsonType:
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+			parsed, err := record.ParseJSON(v.Clone().ByteArray())
+			if err != nil {
+				return record.String(strings.ToValidUTF8(string(v.ByteArray()), "?")), notJSON(err)
+			}
+			return parsed, nil
+		}
+	case *format.UUIDType:
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+			return record.String(uuid.UUID(v.ByteArray()).String()), nil
+		}
+	case *format.DecimalType:
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) { return decimalValue(v, int(l.Scale)) }
+	case *format.IntType:
+		if !l.IsSigned {
+			return unsignedValue
+		}
+	case *format.DateType:
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+			day, err := instant(time.Unix(wholeOf(v)*secondsPerDay, 0), true)
+			if err != nil {
+				return day, err
+			}
+			return record.Date(day.Time()), nil
+		}
+	case *format.TimeType:
+		unit := l.Unit.Value.Duration()
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+			return record.String(time.Unix(0, wholeOf(v)*int64(unit)).UTC().Format("15:04:05.999999999")), nil
+		}
+	case *format.TimestampType:
+		unit := l.Unit.Value.Duration()
+		perSecond := int64(time.Second / unit)
+		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+			return instant(time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*int64(unit)), l.IsAdjustedToUTC)
+		}
+	}
+	return physicalValue
+}
+
+// instant leaves as text a time that has no zone, for the schema to give it one.
+func instant(t time.Time, zoned bool) (record.Value, error) {
+	v, err := record.TimestampInRange(t)
+	if err != nil || !zoned {
+		return record.Text(t.UTC().Format(wallClock)), err
+	}
+	return v, nil
+}
+
+func wholeOf(v parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Int32())
+	}
+	return v.Int64()
+}
+
+func unsignedValue(_ *record.Block, v parquet.Value) (record.Value, error) {
+	switch {
+	case v.Kind() == parquet.Int32:
+		return record.Int(int64(v.Uint32())), nil
+	case v.Uint64() > math.MaxInt64:
+		return record.ParseDecimal(strconv.FormatUint(v.Uint64(), 10))
+	}
+	return record.Int(v.Int64()), nil
+}
+
+func decimalValue(v parquet.Value, scale int) (record.Value, error) {
+	var n big.Int
+	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
+		if scale >= 0 && scale <= record.MaxScale {
+			return record.Decimal(wholeOf(v), scale), nil
+		}
+		n.SetInt64(wholeOf(v))
+	} else if data := v.ByteArray(); n.SetBytes(data).BitLen() == 8*len(data) && len(data) > 0 { // two's complement
+		n.Sub(&n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
+	}
+	d, err := record.BigDecimal(apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(&n), int32(-scale)))
+	if err != nil {
+		return record.Null(), err
+	}
+	return d, nil
+}
+
+func physicalValue(b *record.Block, v parquet.Value) (record.Value, error) {
+	switch v.Kind() {
+	case parquet.Boolean:
+		return record.Bool(v.Boolean()), nil
+	case parquet.Int32, parquet.Int64:
+		return record.Int(wholeOf(v)), nil
+	case parquet.Int96:
+		data := v.ByteArray()
+		day := int64(binary.LittleEndian.Uint32(data[8:])) - julianUnix
+		return instant(time.Unix(day*secondsPerDay, int64(binary.LittleEndian.Uint64(data))), true)
+	case parquet.Float:
+		f, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v.Float()), 'e', -1, 32), 64) // its own output
+		return floatValue(f), nil
+	case parquet.Double:
+		return floatValue(v.Double()), nil
+	}
+	return record.Bytes(v.Clone().ByteArray()), nil
+}
+
+// floatValue keeps as text what JSON has no number for.
+func floatValue(f float64) record.Value {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return record.String(strconv.FormatFloat(f, 'g', -1, 64))
+	}
+	return record.Float(f)
+}
