@@ -15,8 +15,11 @@ const (
 	flushBytes = 24 << 20
 	stallBytes = 3 * flushBytes
 
-	tidyEvery         = 2 * time.Second
-	tidyThoroughEvery = 5 * time.Minute
+	tidyEvery = 2 * time.Second
+	// A thorough tidying may rewrite much of the store, so the next one waits
+	// thoroughRest times as long as it took, and thoroughEvery at least.
+	thoroughEvery = time.Minute
+	thoroughRest  = 100
 )
 
 // recount brings the machine's memory up to date with a locked replica.
@@ -110,14 +113,18 @@ func (m *machine) flush(replicas []replica) error {
 func (m *machine) runTidying() {
 	ticker := time.NewTicker(tidyEvery)
 	defer ticker.Stop()
-	for round := 1; ; round++ {
+	for thoroughAt := thoroughEvery; ; {
 		select {
 		case <-m.grid.life.Done():
 			return
 		case <-ticker.C:
 		}
-		if err := m.db.Tidy(m.grid.life, round%int(tidyThoroughEvery/tidyEvery) == 0); err != nil {
+		began := m.grid.clock()
+		if err := m.db.Tidy(m.grid.life, began >= thoroughAt); err != nil {
 			m.grid.config.Logger.Error("tidy the store", "error", err)
+		}
+		if began >= thoroughAt {
+			thoroughAt = began + max(thoroughEvery, thoroughRest*(m.grid.clock()-began))
 		}
 	}
 }

@@ -33,6 +33,9 @@ const (
 	valueThreshold = 3 << 10
 	// valueLogFileSize is also the largest value, and the unit of reclaimed space.
 	valueLogFileSize = 64 << 20
+	// valueLogEntries ends a file of small values early, since the file being
+	// written is never collected. Fewer would make too many files to keep mapped.
+	valueLogEntries = 1024
 	// memTableSize is small because Badger's buffers for a flush are several times as large.
 	memTableSize = 8 << 20
 )
@@ -76,6 +79,7 @@ func Open(dir string, logger *slog.Logger) (*DB, error) {
 		WithBlockCacheSize(0).
 		WithValueThreshold(valueThreshold).
 		WithValueLogFileSize(valueLogFileSize).
+		WithValueLogMaxEntries(valueLogEntries).
 		WithVerifyValueChecksum(true).
 		WithChecksumVerificationMode(options.OnBlockRead))
 	if err != nil {
