@@ -118,7 +118,11 @@ func (b *binder) in(e *ast.InExpr) *node {
 			items = append(items, (&node{op: opSubquery, slot: -1}).fix(b.frame.convertIf(v, to)))
 		}
 		check(b.frame.fault())
-		return b.among("IN subquery "+strconv.Itoa(e.Select.Pos()), x, items, nil)
+		spelling := b.source(e.Select)
+		if strings.Contains(spelling, "?") {
+			spelling = strconv.Itoa(e.Select.Pos()) // The same text may have other arguments.
+		}
+		return b.among("IN "+spelling, x, items, nil)
 	}
 	for _, item := range b.exprs(e.List) {
 		plain := *item

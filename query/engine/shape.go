@@ -76,6 +76,9 @@ func (s *shaper) makeKey() bool {
 		} else {
 			s.key = value.AppendSortKey(s.key, s.weigh(t.eval(&s.frame)), t.descending, t.nullsLast)
 		}
+		if !s.sorter.Wants(s.key) {
+			return false
+		}
 	}
 	if s.q.distinct {
 		for _, v := range s.values {
