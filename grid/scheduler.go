@@ -50,6 +50,8 @@ type desk struct {
 	starts int
 	// grant is the desk's share of the workers, for its next command.
 	grant int
+	// quick is set if the last attempt ended within paceWindow.
+	quick bool
 
 	flight *flight
 	// notBefore and pruneAfter are on the grid's clock.

@@ -147,6 +147,7 @@ func (s *scheduler) runTask(t *task) {
 	s.mu.Lock()
 	s.pool.running--
 	s.pool.pace.current++
+	s.desk(t.id.Partition).quick = s.grid.clock()-began < paceWindow
 	s.finish(t, next, change)
 }
 

@@ -20,6 +20,8 @@ const (
 	calmAnswers = 250
 	// jetTimeout ends a request that JetStream dropped before it can use up maxUnanswered.
 	jetTimeout = 100 * time.Millisecond
+	// backlogRest tells the memory that a backlog takes from the memory that loading it took.
+	backlogRest = 25 * time.Second
 )
 
 var signals = []struct {
@@ -55,6 +57,7 @@ func failoverBacklog(s *scope, results *table) {
 		q := startGrid(s)
 		q.prepareBatches(time.Now().Add(24 * time.Hour))
 		queued := produceBatches(s, q, *backlog)
+		time.Sleep(backlogRest)
 		measured := strikeEachWay(s, q, q.trial)
 		q.cluster.WaitSettled()
 		if counts := q.cluster.Counts(); int64(counts.Queued) < queued {
@@ -69,6 +72,7 @@ func reportPauses(results *table, workload string, all []series) {
 	for _, way := range signals {
 		results.compare(workload+", "+way.name, measure{way.name + " ms", "ms of pause", true}, all[0], all[1:]...)
 	}
+	results.compare(workload+", memory", measure{private, "MiB without mapped files", true}, all[0], all[1:]...)
 }
 
 func strikeEachWay(s *scope, q queue, prepare func() trial) figures {
