@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -162,16 +163,6 @@ func TestAStaleQueryNeedsOneNodeAndNoMajority(t *testing.T) {
 	}
 }
 
-type hangUp struct {
-	answer
-	cancel context.CancelFunc
-}
-
-func (h *hangUp) Row([]record.Value) error {
-	h.cancel()
-	return nil
-}
-
 func TestAQueryIsBoundedAndStopsWithItsCaller(t *testing.T) {
 	const endless = " FROM n, n b, n c, n d"
 	t.Run("in time", func(t *testing.T) {
@@ -195,7 +186,7 @@ func TestAQueryIsBoundedAndStopsWithItsCaller(t *testing.T) {
 		c.numbers(1000)
 		for node := range 2 {
 			ctx, cancel := context.WithCancel(t.Context())
-			_, err := c.on(node).Query(ctx, query.Request{SQL: "SELECT *" + endless}, &hangUp{cancel: cancel})
+			_, err := c.on(node).Query(ctx, query.Request{SQL: "SELECT *" + endless}, &onRow{do: cancel})
 			checkError(t, "after a hang-up", err, context.Canceled, "")
 			c.expect("SELECT 1"+endless+" LIMIT 1", "1")
 		}
@@ -219,4 +210,28 @@ func TestJobsAndNodesAreTables(t *testing.T) {
 	c.expect("SELECT name, state, replicas FROM nodes ORDER BY name", "n1,alive,8; n2,alive,8")
 	c.expect("SELECT count(*) FROM nodes, jobs", "1400")
 	c.refused("DELETE FROM jobs WHERE id = '1'", grid.ErrInvalid, "read-only")
+}
+
+// onRow is an Output that does something at its first row.
+type onRow struct {
+	answer
+	once sync.Once
+	do   func()
+}
+
+func (o *onRow) Row([]record.Value) error {
+	o.once.Do(o.do)
+	return nil
+}
+
+func TestAQueryFailsIfANodeIsLostAfterItsFirstRow(t *testing.T) {
+	c := start(t, 3, query.Config{})
+	c.numbers(300)
+	c.create("t", "id int", "id", "")
+	for i := range 40 {
+		c.run(0, "INSERT INTO t VALUES (?)", record.Int(int64(i)))
+	}
+	_, err := c.on(0).Query(t.Context(), query.Request{SQL: "SELECT * FROM t, n, n b"}, &onRow{do: func() { c.Kill(1) }})
+	checkError(t, "without a node", err, grid.ErrUnavailable, "a node was lost")
+	c.expect("SELECT count(*) FROM t", "40")
 }

@@ -114,7 +114,8 @@ func (tx *Transaction) Run(ctx context.Context, rt *Runtime, site Site) (drafts 
 func (e *editor) insert() (changed int64, err error) {
 	t, old := e.draft.Table, e.slots(e.source)
 	for _, row := range e.rows {
-		key, exists := "", false
+		var key string
+		var exists bool
 		if len(t.Key) == 0 {
 			key = e.NewKey()
 		} else if key, err = keyOf(t, row); err == nil {

@@ -143,7 +143,7 @@ func (b *binder) cast(e *ast.CastExpr) *node {
 		kind, name = record.KindString, "TEXT"
 	case has("BLOB", "BYTES"):
 		kind, name = record.KindBytes, "BLOB"
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOAT", "DOUBLE"):
 		kind, name = record.KindFloat, "REAL"
 	case has("DECIMAL", "NUMERIC"):
 		kind, n = record.KindDecimal, b.toDecimal(e, x)
