@@ -25,6 +25,9 @@ func (t TargetDefinition) WouldWipe() string {
 	if s, ok := t.Target.(Supplementer); ok && s.Supplements() {
 		return ""
 	}
+	if t.at.Has("replace_by") { // a replayed row may be one of a group whose others are in
+		return "replace_by"
+	}
 	if r, ok := t.Target.(Replacer); ok {
 		return r.Replaces(func(reference string) bool { return reference == "feed.id" })
 	}
