@@ -19,6 +19,8 @@ type feed struct {
 	text []byte
 	// snapshot, if set, is read in the place of the partition.
 	snapshot *grid.Snapshot
+	// running, if set, is the attempt of one of the feed's jobs that does the reading.
+	running *grid.Attempt
 
 	control       controlRecord
 	cascade       cascadeRecord
@@ -63,11 +65,12 @@ func (s *Service) load(ctx context.Context, id feedID) (*feed, error) {
 
 // identify reads the part of a feed that never changes.
 func (s *Service) identify(ctx context.Context, id feedID) (*feed, error) {
-	return s.identifyIn(ctx, nil, id)
+	return identified(ctx, &feed{Service: s, id: id})
 }
 
-func (s *Service) identifyIn(ctx context.Context, snapshot *grid.Snapshot, id feedID) (*feed, error) {
-	f := &feed{Service: s, id: id, snapshot: snapshot}
+// identified is identify for a feed that has been told where to read.
+func identified(ctx context.Context, f *feed) (*feed, error) {
+	id := f.id
 	view, err := f.read(ctx, grid.Query{Keys: []string{id.specKey(), id.definitionKey()}})
 	// The grid refuses a partition that the cluster does not have.
 	if errors.Is(err, grid.ErrInvalid) || errors.Is(err, grid.ErrNotFound) || err == nil && view.Values[0] == nil {
@@ -163,7 +166,7 @@ func (s *Service) open(ctx context.Context, a *grid.Attempt) (f *feed, target in
 	if _, err := parseFeedID(string(p.Feed)); err != nil {
 		return nil, 0, err
 	}
-	if f, err = s.identify(ctx, p.Feed); err != nil {
+	if f, err = identified(ctx, &feed{Service: s, id: p.Feed, running: a}); err != nil {
 		return nil, 0, err
 	}
 	if a.Kind != kindCleanup && s.parked(f.root()) {

@@ -29,7 +29,7 @@ func (f *feed) overtake(ctx context.Context) ([]grid.KeyOp, error) {
 	if f.spec.Code == "" || f.spec.Replay != nil {
 		return nil, nil
 	}
-	view, err := f.grid.Read(ctx, f.id.partition(), grid.Query{
+	view, err := f.read(ctx, grid.Query{
 		Ranges: []grid.Range{{Prefix: codePrefix(f.spec.Code), Limit: maxOvertaken, KeysOnly: true}},
 	})
 	if err != nil {
@@ -49,7 +49,7 @@ func (f *feed) overtakenBy(ctx context.Context) (feedID, error) {
 	if f.spec.Code == "" {
 		return "", nil
 	}
-	view, err := f.grid.Read(ctx, f.id.partition(), grid.Query{
+	view, err := f.read(ctx, grid.Query{
 		Keys:   []string{f.id.overtakenKey()},
 		Ranges: []grid.Range{{Prefix: codePrefix(f.spec.Code), After: f.codeKey(), Limit: 1}},
 	})

@@ -45,7 +45,7 @@ func (s *Service) rowsOf(rows func(context.Context, *feed, rowVisitor) error) fu
 				return err
 			}
 			for _, row := range view.Ranges[0].Rows {
-				f, err := s.identifyIn(ctx, snapshot, feedID(feedID(strings.TrimPrefix(row.Key, allPrefix)).inverted()))
+				f, err := identified(ctx, &feed{Service: s, id: feedID(feedID(strings.TrimPrefix(row.Key, allPrefix)).inverted()), snapshot: snapshot})
 				if err == nil {
 					_, err = f.refresh(ctx)
 				}
@@ -69,6 +69,9 @@ func (s *Service) rowsOf(rows func(context.Context, *feed, rowVisitor) error) fu
 func (f *feed) read(ctx context.Context, q grid.Query) (grid.View, error) {
 	if f.snapshot != nil {
 		return f.snapshot.Read(q)
+	}
+	if f.running != nil && f.running.ID.Partition == f.id.partition() {
+		return f.running.Read(ctx, q)
 	}
 	return f.grid.Read(ctx, f.id.partition(), q)
 }

@@ -57,6 +57,26 @@ func (a *Attempt) Checkpoint(ctx context.Context, change Change) error {
 	return nil
 }
 
+// Read reads the job's partition as of the attempt's start and commits, or later.
+// On the node that began it as the owner, no other node is asked: what that may
+// miss, a pause after any read would miss too, and a Wake that it misses still counts.
+func (a *Attempt) Read(ctx context.Context, q Query) (view View, err error) {
+	g, partition := a.grid, a.ID.Partition
+	if g.node.Route(partition) == g.self.Value().ID {
+		var reply writer
+		err := g.machine.replicas[partition].asOwner(func(l *ledger) {
+			if l.position.Term == a.Term {
+				reply = l.answerQuery(q.encode())
+			}
+		})
+		if err == nil && reply != nil {
+			err = guard(func() { view = decodeView(partition, reader(reply)) })
+			return view, err
+		}
+	}
+	return g.Read(ctx, partition, q)
+}
+
 // ShouldYield reports whether a long job should return Continue at its next
 // chance: the node is leaving or no longer the owner, or others need the worker.
 func (a *Attempt) ShouldYield() bool {
