@@ -27,11 +27,6 @@ func (c *cluster) list(filter Filter) []api.Feed {
 	return must(items, err)
 }
 
-func (c *cluster) violations(id string) []api.Violation {
-	items, _, err := c.service().Violations(c.ctx(), id, "", maxPageSize)
-	return must(items, err)
-}
-
 func TestChildrenRunOnceEachWithinMaxParallelThroughACrash(t *testing.T) {
 	var now, most atomic.Int64
 	source := serveAPI(t, 1, func(*pagedAPI, http.ResponseWriter, *http.Request, int, int) bool {
@@ -44,7 +39,7 @@ func TestChildrenRunOnceEachWithinMaxParallelThroughACrash(t *testing.T) {
 	c.write("in.csv", csvOf(40))
 	id := c.run(fromCSV, toChildren(3))
 	f := c.until(id, func(f api.Feed) bool { return f.Children != nil && f.Children.Succeeded >= 5 })
-	c.crash(int(f.Node[len(f.Node)-1]-'0') % 3)
+	c.crash(int(f.Node[1] - '1'))
 
 	equal(t, "children", *c.ends(id, "succeeded").Children, api.Children{Total: 40, Succeeded: 40})
 	equal(t, "listed", len(c.list(Filter{Parent: id, State: "succeeded"})), 40)
@@ -67,7 +62,7 @@ func TestWaitingParentsHoldNoWorker(t *testing.T) {
 		c.ends(id, "succeeded")
 	}
 	equal(t, "records", strings.Count(c.sink.received(), "\n"), 299)
-	if refused := c.violations(ids[7]); len(refused) != 1 || !strings.Contains(refused[0].Message, `"code-7"`) {
+	if refused := c.violations(ids[7], 100); len(refused) != 1 || !strings.Contains(refused[0].Message, `"code-7"`) {
 		t.Errorf("the child with its parent's code left %+v", refused)
 	}
 }
@@ -120,7 +115,7 @@ func TestFeedsThatStartThemselvesEnd(t *testing.T) {
 	c.ends(c.run("params: {n: {default: 0}}", fromCSV, "targets: [{feed: {pipeline: p, params: {n: params.n + 1}}}]"), "succeeded")
 	all := c.list(Filter{})
 	equal(t, "feeds", len(all), maxDepth+1)
-	equal(t, "refusal", c.violations(all[0].ID)[0].Message, "feeds may start feeds 16 levels deep at most")
+	equal(t, "refusal", c.violations(all[0].ID, 100)[0].Message, "feeds may start feeds 16 levels deep at most")
 }
 
 func TestChildrenMayNotReplaceEachOthersFile(t *testing.T) {
@@ -137,7 +132,7 @@ func TestChildrenMayNotReplaceEachOthersFile(t *testing.T) {
 		"\ntargets: [{file: {path: '${params.group}.jsonl'}}]")))
 	id := c.run(fromCSV, "targets: [{feed: {pipeline: child, params: {id: id, group: 5}}}]")
 	equal(t, "counts", c.ends(id, "succeeded").Records, api.RecordCounts{Read: 2, Rejected: 1, Delivered: 1})
-	equal(t, "refusal", strings.Contains(c.violations(id)[0].Message, "would replace"), true)
+	equal(t, "refusal", strings.Contains(c.violations(id, 100)[0].Message, "would replace"), true)
 }
 
 func TestPartsAddUpInTheWholeFeed(t *testing.T) {
@@ -153,14 +148,14 @@ func TestPartsAddUpInTheWholeFeed(t *testing.T) {
 	joined := c.read("out/" + f.ID + ".jsonl")
 	equal(t, "joined in order", strings.HasPrefix(joined, linesOf(1000)+`{"id":299001}`) && strings.Count(joined, "\n") == 1999, true)
 	equal(t, "sink", len(c.sink.received()), len(joined))
-	for i, v := range c.violations(f.ID) {
+	for i, v := range c.violations(f.ID, 100) {
 		equal(t, "violation", strings.Contains(string(v.Record), fmt.Sprintf(`"%d"`, 50000*(i+1))), true)
 	}
-	equal(t, "violations", len(c.violations(f.ID)), 6)
+	equal(t, "violations", len(c.violations(f.ID, 100)), 6)
 	var nodes []string
 	for _, part := range c.list(Filter{Parent: f.ID}) {
 		nodes = append(nodes, part.Node)
-		equal(t, "violations left in a part", len(c.violations(part.ID)), 0)
+		equal(t, "violations left in a part", len(c.violations(part.ID, 100)), 0)
 	}
 	slices.Sort(nodes)
 	equal(t, "nodes", len(slices.Compact(nodes)), 3)
