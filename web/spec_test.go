@@ -114,6 +114,16 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	id = decode[api.Feed](t, call(202, "POST /v1/feeds/{id}/replay?format=csv", exported), 202).ID
 	call(200, "GET /v1/feeds/{id}?wait=1m", "")
 	call(200, "POST /v1/feeds/{id}/dismiss", "")
+	call(409, "POST /v1/pipelines/{name}/pause", "")
+	call(409, "GET /v1/pipelines/{name}/watermark", "")
+	call(415, "POST /v1/pipelines/{name}/records", "id")
+	call(200, "PUT /v1/pipelines/{name}", strings.Replace(definition, "out.jsonl", "'${feed.id}.jsonl'", 1)+"incremental: {field: id}\nschedule: {cron: '@yearly'}\n")
+	call(200, "POST /v1/pipelines/{name}/pause", "")
+	call(200, "POST /v1/pipelines/{name}/resume", "")
+	call(200, "PUT /v1/pipelines/{name}/watermark?param=n=2", `{"value":"5"}`)
+	call(422, "GET /v1/pipelines/{name}/watermark?param=n", "")
+	call(200, "GET /v1/pipelines/{name}/watermark", "")
+	call(200, "DELETE /v1/pipelines/{name}/watermark", "")
 	call(204, "DELETE /v1/pipelines/{name}", "")
 
 	// The jobs of a feed can be read, and not changed.

@@ -18,16 +18,17 @@ import (
 )
 
 var (
-	runs      = flag.Int("runs", 5, "runs of each contender, of which the median is reported")
-	withPeers = flag.Bool("peers", true, "measure the peers too")
-	rows      = flag.Int("rows", 1_000_000, "rows in orders")
-	batchJobs = flag.Int64("jobs", 1_000_000, "jobs in jobs/batches")
-	singles   = flag.Int64("singles", 100_000, "jobs in jobs/singles")
-	probes    = flag.Int("probes", 2000, "jobs in jobs/latency")
-	long      = flag.Duration("long", time.Minute, "how long jobs/long submits")
-	backlog   = flag.Int64("backlog", 5_000_000, "jobs queued in failover/backlog")
-	pages     = flag.Int("pages", 20, "pages of each feed in scale/feeds")
-	nodes     = flag.Int("nodes", 128, "the top size in scale/nodes")
+	runs         = flag.Int("runs", 5, "runs of each contender, of which the median is reported")
+	withPeers    = flag.Bool("peers", true, "measure the peers too")
+	rows         = flag.Int("rows", 1_000_000, "rows in orders")
+	batchJobs    = flag.Int64("jobs", 1_000_000, "jobs in jobs/batches")
+	singles      = flag.Int64("singles", 100_000, "jobs in jobs/singles")
+	probes       = flag.Int("probes", 2000, "jobs in jobs/latency")
+	long         = flag.Duration("long", time.Minute, "how long jobs/long submits")
+	backlog      = flag.Int64("backlog", 5_000_000, "jobs queued in failover/backlog")
+	pages        = flag.Int("pages", 20, "pages of each feed in scale/feeds")
+	nodes        = flag.Int("nodes", 128, "the top size in scale/nodes")
+	cascadePages = flag.Int("cascade", 2000, "pages in cascade")
 )
 
 type workload struct {
@@ -38,6 +39,7 @@ type workload struct {
 var workloads = []workload{
 	{"orders/csv", ordersFrom("csv")},
 	{"orders/jsonl", ordersFrom("jsonl")},
+	{"cascade", cascade},
 	{"jobs/batches", jobBatches},
 	{"jobs/singles", jobSingles},
 	{"jobs/latency", jobLatency},
