@@ -19,8 +19,9 @@ import (
 // childPlan is a child feed as its parent keeps it, until it has succeeded.
 type childPlan struct {
 	// ID is committed before the child is created, so that a repeat creates no second one.
-	ID      feedID `json:"id,omitzero"`
-	Started bool   `json:"started,omitzero"`
+	ID feedID `json:"id,omitzero"`
+	// Round is the parent's in which the child was set going, and 0 until then.
+	Round int `json:"round,omitzero"`
 
 	Params json.RawMessage `json:"params,omitzero"`
 	Code   string          `json:"code,omitzero"`
@@ -95,8 +96,8 @@ type brood struct {
 
 func (b *brood) key(shelf, name string) string { return b.name.shelf(b.id, shelf) + name }
 
-func (b *brood) failedKey(id feedID) string {
-	return b.key(failedShelf, seqText(uint64(b.tally.Round))+"/"+string(id))
+func (b *brood) failedKey(round int, id feedID) string {
+	return b.key(failedShelf, seqText(uint64(round))+"/"+string(id))
 }
 
 func (b *brood) do(ops ...grid.KeyOp) { b.change.Ops = append(b.change.Ops, ops...) }
@@ -139,12 +140,12 @@ func (b *brood) start(ctx context.Context, running map[feedID]childPlan) error {
 	starts, ctx := errgroup.WithContext(ctx)
 	starts.SetLimit(parallelLoads)
 	for id, plan := range running {
-		if plan.Started {
+		if plan.Round > 0 {
 			continue
 		}
 		starts.Go(func() error { return b.launch(ctx, plan) })
 		started := plan
-		started.Started = true
+		started.Round = b.tally.Round
 		// One that had ended already will send no more word.
 		b.do(put(b.key(runningShelf, string(id)), started), grid.Put(b.key(newsShelf, string(id)), []byte("started")))
 	}
@@ -200,19 +201,21 @@ func (b *brood) hear(ctx context.Context, news []grid.Row, running map[feedID]ch
 			continue
 		case isRunning && state == grid.Succeeded:
 			b.tally.Succeeded++
+		case isRunning && plan.Round < b.tally.Round: // the parent's retry has yet to reach it
+			b.do(put(b.failedKey(plan.Round, id), plan))
 		case isRunning:
 			if b.tally.Failed++; b.tally.Error == "" {
 				b.tally.Error = epitaph(id, child)
 			}
-			b.do(put(b.failedKey(id), plan))
+			b.do(put(b.failedKey(b.tally.Round, id), plan))
 		case state == grid.Succeeded: // a user has retried it
-			view, err := b.grid.Read(ctx, b.id.partition(), grid.Query{Keys: []string{b.failedKey(id)}})
+			view, err := b.grid.Read(ctx, b.id.partition(), grid.Query{Keys: []string{b.failedKey(b.tally.Round, id)}})
 			if err != nil {
 				return err
 			}
 			if view.Values[0] != nil {
 				b.tally.Succeeded, b.tally.Failed = b.tally.Succeeded+1, b.tally.Failed-1
-				b.do(grid.Delete(b.failedKey(id)))
+				b.do(grid.Delete(b.failedKey(b.tally.Round, id)))
 			}
 		}
 		delete(running, id)
@@ -234,7 +237,7 @@ func epitaph(id feedID, f *feed) string {
 // fill gives the free places to children that failed in earlier rounds, and then to new ones.
 func (b *brood) fill(ctx context.Context, failed, waiting []grid.Row, free int) error {
 	for i, row := range append(failed[:len(failed):len(failed)], waiting...) {
-		if free == 0 || strings.HasPrefix(row.Key, b.failedKey("")) {
+		if free == 0 || strings.HasPrefix(row.Key, b.failedKey(b.tally.Round, "")) {
 			continue
 		}
 		plan, err := decode[childPlan](row.Value)
@@ -255,7 +258,7 @@ func (b *brood) fill(ctx context.Context, failed, waiting []grid.Row, free int) 
 			}
 			plan.ID = newFeedID(time.Now(), partition)
 		}
-		plan.Started, free = false, free-1
+		plan.Round, free = 0, free-1
 		b.do(grid.Delete(row.Key), put(b.key(runningShelf, string(plan.ID)), plan),
 			grid.Put(b.id.childrenPrefix()+plan.ID.inverted(), []byte(b.pipeline)))
 	}

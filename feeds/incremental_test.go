@@ -250,7 +250,7 @@ func TestDefinitionsThatWouldLoseDataAreRefusedAtTheirLine(t *testing.T) {
 		file + "incremental: {field: at}\n" + toFile:                                      "p.yaml:4:25: an incremental feed",
 		file + "incremental: {by: file}\ntargets: [{file: {path: '${feed.date}.csv'}}]":   "put ${feed.id} in the path",
 		"source: {push: {}}\n" + toFile:                                                   "p.yaml:3:25: each push",
-		"source: {http: {url: 'http://127.0.0.1/'}}\nincremental: {field: at}\n" + toSink: "p.yaml:3:14: the http source never uses the watermark",
+		"source: {http: {url: 'http://127.0.0.1/'}}\nincremental: {field: at}\n" + toSink: "p.yaml:3:15: the http source never uses the watermark",
 		file + "incremental: {field: at}\npartition_code: none\n" + toSink:                "p.yaml:4:17: an incremental pipeline cannot lift",
 		file + "incremental: {field: at, initial: soon}\n" + toSink:                       "p.yaml:3:35:",
 		file + "params: {a: {required: true}}\nschedule: {cron: '@daily'}\n" + toSink:     "the param a is required",

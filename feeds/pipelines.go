@@ -38,7 +38,7 @@ func (s *Service) PutPipeline(ctx context.Context, name, file string, text []byt
 		_, err = s.grid.Commit(ctx, home, arm(grid.Change{
 			If:  []grid.Check{{Key: key, Value: stored}},
 			Ops: []grid.KeyOp{put(key, newest), put(versionKey(def.Name, text), newest.Version)},
-		}, def.Name, def.Schedule != nil && !s.cfg.OnDemand))
+		}, def.Name, def.Schedule != nil))
 		return err
 	})
 	if err != nil {
