@@ -71,11 +71,12 @@ func (d *Definition) CheckPartial(why string, params []string) error {
 	return nil
 }
 
-// UsesLocalFiles reports whether the source or a target has a path in the files root.
+// UsesLocalFiles reports whether the source, a lookup or a target has a path in the files root.
 func (d *Definition) UsesLocalFiles() bool {
 	uses := func(connector any) bool {
 		user, ok := connector.(FileUser)
 		return ok && user.UsesLocalFiles()
 	}
-	return uses(d.Source) || slices.ContainsFunc(d.Targets, func(t TargetDefinition) bool { return uses(t.Target) })
+	return uses(d.Source) || slices.ContainsFunc(d.program.lookups, func(l *lookupPlan) bool { return uses(l.File) }) ||
+		slices.ContainsFunc(d.Targets, func(t TargetDefinition) bool { return uses(t.Target) })
 }
