@@ -19,11 +19,16 @@ type Mark struct {
 	layout string
 }
 
-var zonelessLayouts = []string{time.DateOnly, time.DateTime + ".999999999", "2006-01-02T15:04:05.999999999"}
+const wallLayout = time.DateTime + ".999999999"
+
+var zonelessLayouts = []string{time.DateOnly, wallLayout, "2006-01-02T15:04:05.999999999"}
 
 // spelt notes the spelling of the value that m was read from.
 func (m Mark) spelt(original record.Value) Mark {
 	m.value = m.value.Clone()
+	if m.value.IsTime() && original.IsTime() && !m.value.Time().Equal(original.Time()) {
+		m.layout = wallLayout // the schema's zone has placed a database's zoneless time
+	}
 	if m.value.IsTime() && original.IsString() {
 		for _, layout := range zonelessLayouts {
 			if _, err := time.Parse(layout, strings.TrimSpace(original.Str())); err == nil {
