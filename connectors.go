@@ -24,7 +24,7 @@ const SecretPrefix = "GRIDNODE_SECRET_"
 
 // newRegistry calls tables only when a feed runs.
 func newRegistry(outbound *httpclient.Client, tables func() *query.Service) *pipeline.Registry {
-	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector, filetarget.Connector, httptarget.Connector(outbound),
+	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector(outbound), filetarget.Connector(outbound), httptarget.Connector(outbound),
 		query.Source(tables), query.Target(tables), feeds.PushSource, feeds.FeedTarget)
 }
 

@@ -45,7 +45,7 @@ func startClusterWith(t testing.TB, nodes int, settings grid.Config, options ...
 	c := &cluster{t: t, root: t.TempDir(), sink: &sink{}, services: map[int]*Service{}}
 	client := httpclient.New(httpclient.LinkLocal())
 	t.Cleanup(client.Close)
-	connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector, filetarget.Connector, httptarget.Connector(client),
+	connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector(httpclient.New(nil)), filetarget.Connector(httpclient.New(nil)), httptarget.Connector(client),
 		PushSource, FeedTarget, c.sink.connector())
 	c.Cluster = gridtest.StartWith(t, nodes, settings, func(i int, g *grid.Grid) {
 		secrets := map[string]string{"NODE": "node-" + strconv.Itoa(i), "TOKEN": secretToken}

@@ -46,6 +46,7 @@ type Format struct {
 	MaxRecords int64
 
 	open        func(Input, Options, Position) (Reader, error)
+	divisible   bool
 	archive     bool // it compresses itself, and is read in any order
 	compression *compression
 }
@@ -56,12 +57,12 @@ var (
 )
 
 var all = []Format{
-	{Name: "csv", Extensions: []string{".csv"}, Keys: csvKeys, open: csvOpener(','), Writer: csvWriter{delimiter: ','}},
-	{Name: "tsv", Extensions: []string{".tsv", ".tab"}, Keys: csvKeys, open: csvOpener('\t'), Writer: csvWriter{delimiter: '\t'}},
+	{Name: "csv", Extensions: []string{".csv"}, Keys: csvKeys, open: csvOpener(','), divisible: true, Writer: csvWriter{delimiter: ','}},
+	{Name: "tsv", Extensions: []string{".tsv", ".tab"}, Keys: csvKeys, open: csvOpener('\t'), divisible: true, Writer: csvWriter{delimiter: '\t'}},
 	{Name: "json", Extensions: []string{".json"}, Keys: jsonKeys, open: openJSON, Writer: jsonWriter{array: true}},
-	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: openJSONLines, Writer: jsonWriter{}},
+	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: openJSONLines, divisible: true, Writer: jsonWriter{}},
 	{Name: "xml", Extensions: []string{".xml"}, Keys: []string{"records", "encoding", "decimal"}, open: openXML},
-	{Name: "parquet", Extensions: []string{".parquet"}, open: openParquet, Writer: stagedWriter{parquetPacker{}}, archive: true},
+	{Name: "parquet", Extensions: []string{".parquet"}, open: openParquet, divisible: true, Writer: stagedWriter{parquetPacker{}}, archive: true},
 	{
 		Name: "xlsx", Extensions: []string{".xlsx", ".xlsm"}, Keys: []string{"sheet", "skip_rows", "decimal"},
 		open: openXLSX, Writer: stagedWriter{xlsxPacker{}}, MaxRecords: MaxSheetRecords, archive: true,
@@ -122,6 +123,9 @@ func (f *Format) Open(in Input, options Options, at Position) (Reader, error) {
 // Plain reports whether a file is no more than its Writer's head, body and tail, in which a
 // Position's Offset can be found without reading what is before it.
 func (f *Format) Plain() bool { return !f.archive && f.compression == nil }
+
+// Divisible reports whether the Reader of a file may be Divisible.
+func (f *Format) Divisible() bool { return f.divisible && f.compression == nil }
 
 // Join writes a whole file from bodies. columns are theirs, merged.
 func (f *Format) Join(w io.Writer, columns []string, bodies []Body) error {

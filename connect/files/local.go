@@ -7,11 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
 // ErrOutside refuses a path that leaves the files root.
 var ErrOutside = errors.New("the path is outside the files root (--files-root)")
+
+var errFolder = errors.New("is a folder, not a file")
 
 // Local is the machine's own file system. Relative names start at one folder.
 type Local struct {
@@ -24,7 +27,6 @@ type disk interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 	Stat(name string) (fs.FileInfo, error)
 	Mkdir(name string, perm fs.FileMode) error
-	Chmod(name string, perm fs.FileMode) error
 	Rename(from, to string) error
 	Remove(name string) error
 	Close() error
@@ -105,13 +107,29 @@ func (l *Local) Open(_ context.Context, name string) (File, error) {
 	return file, nil
 }
 
-func (l *Local) List(_ context.Context, dir string) ([]string, error) {
+func (*Local) Show(name string) string { return name }
+
+func (l *Local) Find(ctx context.Context, pattern string) ([]Entry, error) {
+	return find(ctx, l, pattern, l.dir)
+}
+
+func (l *Local) List(ctx context.Context, dir, prefix string) ([]string, error) {
+	return basesOf(l.children(ctx, dir, prefix))
+}
+
+func (l *Local) children(_ context.Context, dir, prefix string) (found []child, err error) {
 	f, err := l.open(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return f.Readdirnames(0)
+	names, err := f.Readdirnames(0)
+	for _, name := range names {
+		if strings.HasPrefix(name, prefix) {
+			found = append(found, child{base: name})
+		}
+	}
+	return found, err
 }
 
 type localFile struct {
@@ -130,7 +148,7 @@ func (f localFile) Version() (Version, error) {
 func versionOf(name string, info fs.FileInfo) (Version, error) {
 	switch {
 	case info.IsDir():
-		return Version{}, fmt.Errorf("%s is a folder, not a file", name)
+		return Version{}, fmt.Errorf("%s %w", name, errFolder)
 	case !info.Mode().IsRegular():
 		return Version{}, fmt.Errorf("%s is a pipe or a device, not a regular file", name)
 	}
@@ -152,7 +170,6 @@ func (d wholeDisk) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, 
 }
 func (d wholeDisk) Stat(name string) (fs.FileInfo, error)     { return os.Stat(d.at(name)) }
 func (d wholeDisk) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(d.at(name), perm) }
-func (d wholeDisk) Chmod(name string, perm fs.FileMode) error { return os.Chmod(d.at(name), perm) }
 func (d wholeDisk) Rename(from, to string) error              { return os.Rename(d.at(from), d.at(to)) }
 func (d wholeDisk) Remove(name string) error                  { return os.Remove(d.at(name)) }
 func (wholeDisk) Close() error                                { return nil }

@@ -25,28 +25,28 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func write(t *testing.T, store files.Store, names ...string) {
+func write(t *testing.T, store *files.Local, names ...string) {
 	t.Helper()
 	for _, name := range names {
-		_, err := store.Write(t.Context(), name, 0, text(name))
+		_, err := store.Create(t.Context(), name, "", text(name))
 		must(t, err)
 	}
 }
 
-func confined(t *testing.T, dir string) files.Store {
+func confined(t *testing.T, dir string) *files.Local {
 	store, err := files.Confined(dir)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	return store
 }
 
-func eachStore(t *testing.T, test func(t *testing.T, store files.Store, dir string)) {
+func eachStore(t *testing.T, test func(t *testing.T, store *files.Local, dir string)) {
 	t.Run("free", func(t *testing.T) { dir := t.TempDir(); test(t, files.Free(dir), dir) })
 	t.Run("confined", func(t *testing.T) { dir := t.TempDir(); test(t, confined(t, dir), dir) })
 }
 
 func TestFind(t *testing.T) {
-	eachStore(t, func(t *testing.T, store files.Store, dir string) {
+	eachStore(t, func(t *testing.T, store *files.Local, dir string) {
 		write(t, store, "in/b.csv", "in/a.csv", "in/.upload.csv", "in/dir.csv/x", "in/r [1].csv", "old [2]/c.csv", "top")
 		for pattern, want := range map[string][]string{
 			"in/*.csv":                             {"in/a.csv", "in/b.csv", "in/r [1].csv"},
@@ -57,8 +57,8 @@ func TestFind(t *testing.T) {
 			"in/" + files.Literal("r [1]") + ".c*": {"in/r [1].csv"},
 			dir + "/in/a*":                         {dir + "/in/a.csv"},
 		} {
-			if got, err := store.Find(t.Context(), pattern); err != nil || !slices.Equal(got, want) {
-				t.Errorf("%s: got %q, %v; want %q", pattern, got, err, want)
+			if got, err := store.Find(t.Context(), pattern); err != nil || !slices.EqualFunc(got, want, func(e files.Entry, name string) bool { return e.Name == name }) {
+				t.Errorf("%s: got %v, %v; want %q", pattern, got, err, want)
 			}
 		}
 		must(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
@@ -77,25 +77,25 @@ func TestFind(t *testing.T) {
 	})
 }
 
-func TestWriteReplacesWhatFollowsTheOffset(t *testing.T) {
-	eachStore(t, func(t *testing.T, store files.Store, dir string) {
+func TestAppendReplacesWhatFollowsTheOffset(t *testing.T) {
+	eachStore(t, func(t *testing.T, store *files.Local, dir string) {
 		write(t, store, "a/b/file")
-		length, err := store.Write(t.Context(), "a/b/file", 2, text("x"))
+		length, err := store.Append(t.Context(), "a/b/file", 2, text("x"))
 		must(t, err)
 		if got, _ := os.ReadFile(filepath.Join(dir, "a/b/file")); string(got) != "a/x" || length != 3 {
 			t.Errorf("got %q, length %d", got, length)
 		}
-		if _, err := store.Write(t.Context(), "a/b/file", 4, text("x")); !errors.Is(err, io.ErrUnexpectedEOF) {
+		if _, err := store.Append(t.Context(), "a/b/file", 4, text("x")); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("past the end: %v", err)
 		}
-		if _, err := store.Write(t.Context(), "a/b/gone", 4, text("x")); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := store.Append(t.Context(), "a/b/gone", 4, text("x")); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("into a file that is gone: %v", err)
 		}
 	})
 }
 
 func TestRenameKeepsAFilePrivate(t *testing.T) {
-	eachStore(t, func(t *testing.T, store files.Store, dir string) {
+	eachStore(t, func(t *testing.T, store *files.Local, dir string) {
 		write(t, store, "old", "new")
 		must(t, os.Chmod(filepath.Join(dir, "old"), 0o600))
 		must(t, store.Rename(t.Context(), "new", "old"))
@@ -117,7 +117,7 @@ func TestNoNameLeavesTheRoot(t *testing.T) {
 	for _, name := range []string{"../private", "a/../../private", outer + "/private", "absolute/private", "relative/private"} {
 		_, open := store.Open(ctx, name)
 		_, find := store.Find(ctx, name+"*")
-		_, overwrite := store.Write(ctx, name, 0, text("x"))
+		_, overwrite := store.Create(ctx, name, "", text("x"))
 		for i, err := range []error{open, find, overwrite, store.Rename(ctx, "own", name), store.Remove(ctx, name)} {
 			if err == nil {
 				t.Errorf("%s: call %d was allowed", name, i)

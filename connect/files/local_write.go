@@ -10,30 +10,63 @@ import (
 	"path/filepath"
 )
 
-func (l *Local) Write(_ context.Context, name string, offset int64, content func(io.Writer) error) (int64, error) {
+func (l *Local) Create(_ context.Context, name, like string, content func(io.Writer) error) (int64, error) {
+	local, err := l.resolve(name)
+	if err == nil {
+		err = l.makeFolder(filepath.Dir(local))
+	}
+	if err != nil {
+		return 0, err
+	}
+	mode := fs.FileMode(0o666)
+	model, err := l.stat(like)
+	if err == nil && model.Mode().IsRegular() {
+		mode = 0o600 // until it has the model's group
+	}
+	f, err := l.disk.OpenFile(local, os.O_WRONLY|os.O_CREATE, mode)
+	if err != nil {
+		return 0, err
+	}
+	var length int64
+	if mode == 0o600 {
+		err = restrict(f, model, mode)
+	}
+	if err == nil {
+		length, err = writeFrom(f, 0, content)
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return 0, err
+	}
+	return length, l.syncFolder(filepath.Dir(local))
+}
+
+// restrict gives a file the group and permissions of a model, and those of more.
+func restrict(f *os.File, model fs.FileInfo, more fs.FileMode) error {
+	mode := model.Mode().Perm() | more
+	if group, has := groupOf(model); has && f.Chown(-1, group) != nil {
+		mode = withoutGroup(mode)
+	}
+	return f.Chmod(mode)
+}
+
+// withoutGroup gives a file's group no more than everyone has.
+func withoutGroup(mode fs.FileMode) fs.FileMode { return mode&^0o070 | mode&(mode&0o007<<3) }
+
+func (l *Local) Append(_ context.Context, name string, offset int64, content func(io.Writer) error) (int64, error) {
 	local, err := l.resolve(name)
 	if err != nil {
 		return 0, err
 	}
-	flag := os.O_WRONLY
-	if offset == 0 {
-		flag |= os.O_CREATE
-		if err := l.makeFolder(filepath.Dir(local)); err != nil {
-			return 0, err
-		}
-	}
-	f, err := l.disk.OpenFile(local, flag, 0o666)
+	f, err := l.disk.OpenFile(local, os.O_WRONLY, 0)
 	if err != nil {
 		return 0, err
 	}
 	length, err := writeFrom(f, offset, content)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return 0, err
-	}
-	if offset == 0 {
-		return length, l.syncFolder(filepath.Dir(local))
-	}
-	return length, nil
+	return length, errors.Join(err, f.Close())
+}
+
+func shorter(name string, size, offset int64) error {
+	return fmt.Errorf("%s has %d bytes, but %d were written to it: %w", name, size, offset, io.ErrUnexpectedEOF)
 }
 
 func writeFrom(f *os.File, offset int64, content func(io.Writer) error) (int64, error) {
@@ -42,7 +75,7 @@ func writeFrom(f *os.File, offset int64, content func(io.Writer) error) (int64, 
 		return 0, err
 	}
 	if size < offset {
-		return 0, fmt.Errorf("%s has %d bytes, but %d were written to it: %w", f.Name(), size, offset, io.ErrUnexpectedEOF)
+		return 0, shorter(f.Name(), size, offset)
 	}
 	if size > offset {
 		if err := f.Truncate(offset); err != nil {
@@ -71,7 +104,11 @@ func (l *Local) Rename(_ context.Context, from, to string) error {
 	}
 	// A file that was kept private must not become readable by being written again.
 	if old, err := l.disk.Stat(to); err == nil && old.Mode().IsRegular() {
-		if err := l.disk.Chmod(from, old.Mode().Perm()); err != nil {
+		f, err := l.open(from)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(restrict(f, old, 0), f.Close()); err != nil {
 			return err
 		}
 	}

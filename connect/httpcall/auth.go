@@ -39,15 +39,20 @@ type oauth2 struct {
 	RefreshToken pipeline.Template `key:"refresh_token" doc:"Selects the refresh token grant in place of client credentials."`
 }
 
-func (a *Auth) check(at pipeline.At) error {
-	kinds := 0
+// Kinds counts the ways to authenticate that are given.
+func (a *Auth) Kinds() (kinds int) {
 	for _, given := range []bool{!a.Bearer.IsZero(), a.Basic != nil, a.APIKey != nil, a.OAuth2 != nil} {
 		if given {
 			kinds++
 		}
 	}
+	return kinds
+}
+
+// Check finds the faults that the keys' types do not rule out.
+func (a *Auth) Check(at pipeline.At) error {
 	switch {
-	case kinds != 1:
+	case a.Kinds() != 1:
 		return at.Errorf("auth needs exactly one of bearer, basic, api_key and oauth2")
 	case a.APIKey != nil && (a.APIKey.Header == "") == (a.APIKey.Query == ""):
 		return at.Key("api_key").Errorf("api_key needs either header or query, the name under which the key is sent")

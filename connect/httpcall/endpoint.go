@@ -27,7 +27,7 @@ func (e *Endpoint) Check(at pipeline.At) error {
 		faults = append(faults, checkHeader(header.Key, header.Value, at.Key("headers", header.Key)))
 	}
 	if e.Auth != nil {
-		faults = append(faults, e.Auth.check(at.Key("auth")))
+		faults = append(faults, e.Auth.Check(at.Key("auth")))
 	}
 	if e.Timeout <= 0 {
 		faults = append(faults, at.Key("timeout").Errorf("timeout must be more than zero"))

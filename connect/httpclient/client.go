@@ -7,6 +7,8 @@ package httpclient
 
 import (
 	"context"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -30,6 +32,7 @@ const (
 // concurrent use, and meant to be shared.
 type Client struct {
 	transport *http.Transport
+	lent      *http.Transport
 	deny      DenyList
 	tokens    tokenCache
 	throttle  throttle
@@ -51,11 +54,20 @@ func New(deny DenyList) *Client {
 		TLSHandshakeTimeout:    handshakeTimeout,
 		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
+	c.lent = c.transport.Clone()
+	c.lent.Proxy, c.lent.DisableCompression, c.lent.ResponseHeaderTimeout = c.proxy, true, 5*time.Minute
 	return c
 }
 
+// Transport and Dialer are for libraries that speak a protocol themselves. They keep to the deny list.
+func (c *Client) Transport() http.RoundTripper { return c.lent }
+func (c *Client) Dialer() *net.Dialer          { return c.deny.Dialer() }
+
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	c.lent.CloseIdleConnections()
+}
 
 // Request is one call. Do does not change it.
 type Request struct {
@@ -74,6 +86,9 @@ type Request struct {
 	// Peek is for callers to whom the status is the answer. If set, only that many
 	// bytes of the body are kept, and a body that breaks off is no error.
 	Peek int
+	// Sink, if set, takes the body of a successful reply, of any size and as the server
+	// keeps it. Timeout then bounds each wait for more of it.
+	Sink io.Writer
 }
 
 // Do makes the call and returns the reply, whatever its status: see Reply.Err.

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -39,6 +40,10 @@ func (c *Client) beforeTry(req *http.Request) (*url.URL, error) {
 	if req.Context().Value(writtenKey{}).(*atomic.Bool).Load() {
 		return nil, errResend
 	}
+	return c.proxy(req)
+}
+
+func (c *Client) proxy(req *http.Request) (*url.URL, error) {
 	// Behind a proxy the dialler sees only the proxy's address.
 	if addr, err := netip.ParseAddr(req.URL.Hostname()); err == nil {
 		if err := c.deny.Check(addr); err != nil {
@@ -58,9 +63,11 @@ func (c *Client) send(ctx context.Context, req Request) (*Reply, error) {
 			return nil, err
 		}
 	}
-	timed, cancel := context.WithTimeout(ctx, req.Timeout)
+	timed, cancel := context.WithCancel(ctx)
 	defer cancel()
-	reply, err := c.exchange(timed, req)
+	timer := time.AfterFunc(req.Timeout, cancel)
+	defer timer.Stop()
+	reply, err := c.exchange(timed, req, func() { timer.Reset(req.Timeout) })
 	switch {
 	case err == nil:
 		reply.throttledFor = c.throttle.observe(req.URL.Host, reply.Status, reply.received)
@@ -78,7 +85,7 @@ func (c *Client) send(ctx context.Context, req Request) (*Reply, error) {
 	}
 }
 
-func (c *Client) exchange(ctx context.Context, req Request) (*Reply, error) {
+func (c *Client) exchange(ctx context.Context, req Request, progress func()) (*Reply, error) {
 	written := new(atomic.Bool)
 	ctx = context.WithValue(ctx, writtenKey{}, written)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { written.Store(true) }})
@@ -92,7 +99,9 @@ func (c *Client) exchange(ctx context.Context, req Request) (*Reply, error) {
 		out.Header[name] = values
 	}
 	// net/http decompresses only what it asked for itself.
-	out.Header.Del("Accept-Encoding")
+	if out.Header.Del("Accept-Encoding"); req.Sink != nil {
+		out.Header.Set("Accept-Encoding", "identity")
+	}
 
 	resp, err := c.transport.RoundTrip(out)
 	if err != nil {
@@ -100,12 +109,25 @@ func (c *Client) exchange(ctx context.Context, req Request) (*Reply, error) {
 	}
 	defer resp.Body.Close()
 	reply := newReply(req, resp)
+	if req.Sink != nil && resp.StatusCode/100 == 2 {
+		if n, err := io.Copy(io.MultiWriter(req.Sink, onWrite(progress)), resp.Body); err != nil {
+			return nil, fmt.Errorf("the download broke off after %d bytes: %w", n, err)
+		}
+		return reply, nil
+	}
 	if req.Peek > 0 {
 		reply.Body, reply.Partial = peek(resp.Body, req.Peek)
 		return reply, nil
 	}
 	reply.Body, err = readBounded(resp.Body, resp.ContentLength, MaxBody)
 	return reply, err
+}
+
+type onWrite func()
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
 }
 
 func peek(body io.Reader, limit int) (start []byte, partial bool) {

@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gridnode/gridnode/connect/files"
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 )
@@ -27,13 +29,19 @@ const (
 	leastPatience = 10 * time.Second
 )
 
-// Connector declares the source.
-var Connector = pipeline.DeclareSource("file", "Reads a CSV, TSV, JSON or JSON Lines file, or all that match a glob.", build)
+// Connector declares the source. Its connections keep to the client's deny list.
+func Connector(client *httpclient.Client) pipeline.Connector {
+	return pipeline.DeclareSource("file", "Reads a CSV, TSV, JSON, JSON Lines, XML, xlsx or Parquet file, or all that match a glob.",
+		func(c *config, at pipeline.At) (pipeline.Source, error) { return c.build(client, at) })
+}
 
 type config struct {
-	Path      pipeline.Template `key:"path" required:"true" doc:"A file, or a glob whose files are read in name order."`
-	Format    string            `key:"format" enum:"csv,tsv,json,jsonl" doc:"By default, each file's extension says."`
-	Records   *formats.Path     `key:"records" doc:"Where the records of a JSON file are, such as $.data."`
+	Path      pipeline.Template `key:"path" required:"true" doc:"A file, or a glob whose files are read in name order: local, https://, s3:// or sftp://."`
+	Auth      *files.Auth       `key:"auth" doc:"s3 or sftp, as the path is; for a URL, one of bearer, basic, api_key and oauth2."`
+	Format    string            `key:"format" doc:"csv, tsv, json, jsonl, xml, xlsx or parquet; the first five also with .gz or .zst. By default, each file's extension says."`
+	Records   *formats.Path     `key:"records" doc:"Where the records are: $.data in JSON, /orders/order in XML."`
+	Sheet     string            `key:"sheet" doc:"The name of a workbook's sheet. By default, the one that has the schema's fields, or the only one with cells."`
+	Split     partCount         `key:"split" doc:"The number of parts to read at once over the cluster, or auto."`
 	Delimiter string            `key:"delimiter" doc:"The character between cells, or tab. By default, the one that yields the schema's fields or a regular table."`
 	Decimal   string            `key:"decimal" doc:"The decimal mark, a point or a comma, for numbers such as 1.200. By default, the one that the column's other cells show."`
 	SkipRows  *int              `key:"skip_rows" min:"0" doc:"The number of lines above the header. By default, the header is found."`
@@ -41,44 +49,46 @@ type config struct {
 	MinAge    time.Duration     `key:"min_age" default:"500ms" doc:"How long a file must have been still before it is read."`
 }
 
-func build(c *config, at pipeline.At) (pipeline.Source, error) {
+func (c *config) build(client *httpclient.Client, at pipeline.At) (pipeline.Source, error) {
+	place, placeErr := files.NewPlace(client, c.Path, c.Auth, at)
 	s := &source{
-		path: c.Path, format: c.Format, minAge: c.MinAge, patience: max(leastPatience, 10*c.MinAge),
-		options:    formats.Options{SkipRows: c.SkipRows, Records: c.Records},
+		place: place, parts: c.Split, format: c.Format, minAge: c.MinAge, patience: max(leastPatience, 10*c.MinAge),
+		options:    formats.Options{SkipRows: c.SkipRows, Records: c.Records, Sheet: c.Sheet},
 		chunkBytes: chunkBytes, pageBytes: pageBytes,
 	}
-	var problems []error
+	problems := []error{placeErr}
 	check := func(key string, err error) {
 		if err != nil {
 			problems = append(problems, at.Key(key).Errorf("%v", err))
 		}
 	}
-	check("path", c.checkPath())
 	check("delimiter", s.setDelimiter(c.Delimiter))
 	check("decimal", s.setDecimal(c.Decimal))
 	check("encoding", s.setEncoding(c.Encoding))
-	if format, err := formats.Choose(c.Format, c.Path.String()); err == nil {
-		for _, key := range []string{"records", "delimiter", "decimal", "skip_rows"} {
-			if at.Has(key) && !slices.Contains(format.Keys, key) {
-				check(key, fmt.Errorf("%s does not apply to the format %s", key, format.Name))
-			}
+	if placeErr != nil {
+		return nil, errors.Join(problems...)
+	}
+	if place.Kind == files.KindHTTP && s.Splits() {
+		check("split", errors.New("a URL is downloaded whole, so it cannot be split"))
+	}
+	format, err := formats.Choose(c.Format, place.Name())
+	if err != nil {
+		// The names that a glob or a parameter gives are checked when they are known.
+		if _, unknown := formats.Choose(c.Format, "any.csv"); unknown != nil {
+			check("format", err)
+		} else if !strings.ContainsAny(place.Name(), `*?[\$`) {
+			check("path", err)
+		}
+		return s, errors.Join(problems...)
+	}
+	for _, key := range []string{"records", "delimiter", "decimal", "skip_rows", "sheet", "encoding"} {
+		if at.Has(key) && !slices.Contains(format.Keys, key) {
+			check(key, fmt.Errorf("%s does not apply to the format %s", key, format.Name))
+		} else if key == "records" && c.Records != nil {
+			check(key, c.Records.Check(format.Name))
 		}
 	}
 	return s, errors.Join(problems...)
-}
-
-func (c *config) checkPath() error {
-	if c.Path.Uses("secrets") {
-		return errors.New("a path is shown in violations and errors, so it cannot hold a secret")
-	}
-	if err := files.CheckPath(c.Path.String()); err != nil {
-		return err
-	}
-	if name, fixed := c.Path.Literal(); fixed && files.Literal(name) == name {
-		_, err := formats.Choose(c.Format, name)
-		return err
-	}
-	return nil
 }
 
 func (s *source) setDelimiter(text string) error {

@@ -6,3 +6,10 @@ import "github.com/gridnode/gridnode/pipeline"
 func SetSizes(s pipeline.Source, chunk, page int) {
 	s.(*source).chunkBytes, s.(*source).pageBytes = chunk, page
 }
+
+// ForgetBookmarks leaves a node as if it had restarted, for the feed whose reader this is.
+func ForgetBookmarks(r pipeline.Reader) {
+	for found := true; found; {
+		_, found = bookmarks.Take(r.(*reader).key)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/sources/file"
 	filetarget "github.com/gridnode/gridnode/targets/file"
@@ -15,7 +16,7 @@ import (
 // throughGate takes a source through a schema and steps. It returns the JSON Lines and the violations.
 func throughGate(t *testing.T, env pipeline.Env, keys, more string) (out string, violations []string, err error) {
 	text := "name: test\ntargets: [{file: {path: out.jsonl}}]\nsource: {file: {" + keys + "}}\n" + more
-	definition, err := pipeline.Parse("test.yaml", []byte(text), pipeline.NewRegistry(file.Connector, filetarget.Connector))
+	definition, err := pipeline.Parse("test.yaml", []byte(text), pipeline.NewRegistry(file.Connector(httpclient.New(nil)), filetarget.Connector(httpclient.New(nil))))
 	must(t, err)
 	env.Fields = definition.Fields
 	reader, err := definition.Source.Open(t.Context(), env, nil)

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +17,8 @@ import (
 )
 
 type source struct {
-	path    pipeline.Template
+	place   *files.Place
+	parts   partCount
 	format  string
 	options formats.Options
 
@@ -30,15 +32,16 @@ type cursor struct {
 	Done     bool             `json:"done,omitempty"`
 	Identity identity         `json:"identity"`
 	Position formats.Position `json:"position"`
-}
 
-// listed is a file and its version when the glob was matched.
-type listed struct {
-	name string
-	files.Version
+	// A part of a split feed has From bytes of the files before it, and ends where the next begins.
+	From  int64   `json:"from,omitempty"`
+	Until *cursor `json:"until,omitempty"`
 }
 
 func (*source) ReadAhead() bool { return true }
+
+// UsesLocalFiles implements pipeline.FileUser.
+func (s *source) UsesLocalFiles() bool { return s.place.Kind == files.KindLocal }
 
 func (s *source) Open(ctx context.Context, env pipeline.Env, from pipeline.Cursor) (pipeline.Reader, error) {
 	var at cursor
@@ -47,66 +50,100 @@ func (s *source) Open(ctx context.Context, env pipeline.Env, from pipeline.Curso
 			return nil, pipeline.Permanentf("read the cursor: %w", err)
 		}
 	}
-	store, err := files.New(env.FilesRoot, env.Confined)
+	r, err := s.open(ctx, env, at)
 	if err != nil {
-		return nil, classify(err)
-	}
-	r := &reader{source: s, store: store, options: s.options, at: at}
-	r.options.Fields = env.Fields
-	if err := r.resume(ctx, env); err != nil {
-		r.Close()
-		return nil, classify(err)
+		return nil, err
 	}
 	return r, nil
 }
 
-// Fingerprint covers the name, size and time of each file.
-func (s *source) Fingerprint(ctx context.Context, env pipeline.Env) (string, error) {
-	store, err := files.New(env.FilesRoot, env.Confined)
+func (s *source) open(ctx context.Context, env pipeline.Env, at cursor) (*reader, error) {
+	life, abort := context.WithCancel(context.Background())
+	r := &reader{source: s, abort: abort, options: s.options, at: at, reportsFiles: env.Increment.Seen != nil}
+	r.options.Fields = env.Fields
+	defer r.follow(ctx)()
+	store, pattern, err := s.connect(life, env)
 	if err != nil {
-		return "", classify(err)
+		abort()
+		return nil, classify(ctx, err)
+	}
+	r.store, r.key = store, fmt.Sprint(env.FeedID, " ", env.Started.UnixNano(), " ", env.FilesRoot, " ", store.Show(pattern))
+	if err := r.resume(ctx, env, pattern); err != nil {
+		r.found = nil
+		r.Close()
+		return nil, classify(ctx, err)
+	}
+	return r, nil
+}
+
+func (s *source) connect(life context.Context, env pipeline.Env) (store files.Store, pattern string, err error) {
+	if s.place.Kind != files.KindHTTP {
+		pattern, err = s.place.Path.Expand(env, func(value string) (string, error) {
+			segment, err := pipeline.PathSegment(value)
+			return files.Literal(segment), err
+		})
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return s.place.Open(life, env, pattern)
+}
+
+// Fingerprint covers the name and version of each file. Only a download would tell that of a URL.
+func (s *source) Fingerprint(ctx context.Context, env pipeline.Env) (string, error) {
+	if s.place.Kind == files.KindHTTP {
+		return "", nil
+	}
+	store, pattern, err := s.connect(ctx, env)
+	if err != nil {
+		return "", classify(ctx, err)
 	}
 	defer store.Close()
-	found, err := s.list(ctx, env, store)
+	found, err := store.Find(ctx, pattern)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", classify(err)
+		return "", classify(ctx, err)
 	}
 	sum := xxhash.New()
 	for _, file := range found {
-		fmt.Fprintf(sum, "%q %d %d\n", file.name, file.Size, file.Modified)
+		fmt.Fprintf(sum, "%q\n", versionOf(store, file))
 	}
 	return fmt.Sprintf("%016x", sum.Sum64()), nil
 }
 
-func (s *source) list(ctx context.Context, env pipeline.Env, store files.Store) ([]listed, error) {
-	pattern, err := s.path.Expand(env, func(value string) (string, error) {
-		segment, err := pipeline.PathSegment(value)
-		return files.Literal(segment), err
-	})
-	if err != nil {
-		return nil, err
-	}
-	names, err := store.Find(ctx, pattern)
-	if err != nil {
-		return nil, err
-	}
-	found := make([]listed, len(names))
-	for i, name := range names {
-		if _, err := formats.Choose(s.format, name); err != nil {
-			return nil, err
-		}
-		found[i].name = name
-		if found[i].Version, err = store.Stat(ctx, name); err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
+func versionOf(store files.Store, file files.Entry) pipeline.FileVersion {
+	return pipeline.FileVersion{Name: store.Show(file.Name), Version: cmp.Or(file.Tag, fmt.Sprint(file.Size, " ", file.Modified))}
 }
 
-// classify spares a feed further attempts at what only a person can put right.
-func classify(err error) error {
-	if files.Passing(err) {
-		return err
+// list returns the files that the feed is to read. An incremental feed may find none.
+func (s *source) list(ctx context.Context, env pipeline.Env, store files.Store, pattern string) ([]files.Entry, error) {
+	seen := env.Increment.Seen
+	found, err := store.Find(ctx, pattern)
+	if err != nil && (seen == nil || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, err
 	}
-	return pipeline.Permanent(err)
+	wanted := found[:0]
+	for _, file := range found {
+		if _, err := formats.Choose(s.format, file.Name); err != nil {
+			return nil, err
+		}
+		if seen != nil {
+			if old, err := seen(ctx, versionOf(store, file)); err != nil {
+				return nil, feedError{err}
+			} else if old {
+				continue
+			}
+		}
+		wanted = append(wanted, file)
+	}
+	return wanted, nil
+}
+
+// feedError comes from the feed, which has given it its class.
+type feedError struct{ error }
+
+func classify(ctx context.Context, err error) error {
+	if own, ok := errors.AsType[feedError](err); ok {
+		return own.error
+	}
+	return cmp.Or(ctx.Err(), files.Classify(err))
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 	"github.com/gridnode/gridnode/sources/file"
@@ -44,7 +45,7 @@ func put(t *testing.T, env pipeline.Env, name, text string, modified time.Time) 
 
 // paged returns a source with these keys that makes a page of about size bytes.
 func paged(t *testing.T, keys string, size int) pipeline.Source {
-	source := sourcetest.Source(t, file.Connector, "file: {"+keys+"}")
+	source := sourcetest.Source(t, file.Connector(httpclient.New(nil)), "file: {"+keys+"}")
 	file.SetSizes(source, max(size/2, 1), size)
 	return source
 }
@@ -90,17 +91,26 @@ func TestKeys(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for keys, want := range map[string]string{
-		"path: a.dat":                    "set `format`",
-		"path: 's3://bucket/a.csv'":      "s3:// is not supported",
-		"path: '${secrets.X}.csv'":       "cannot hold a secret",
-		"path: a.csv, delimiter: ab":     "one ASCII character",
-		"path: a.csv, decimal: x":        "the decimal mark must be",
-		"path: a.csv, encoding: klingon": "unknown encoding",
-		"path: a.csv, records: $.data":   "records does not apply",
-		"path: a.json, skip_rows: 1":     "skip_rows does not apply",
-		"path: a.json, records: $..data": "one pass",
+		"path: a.dat":                             "set `format`",
+		"path: 'ftp://host/a.csv'":                "ftp:// is not supported",
+		"path: 's3://bucket'":                     "must name a file",
+		"path: 'sftp://u:pw@host/a.csv'":          "a password goes in `auth`",
+		"path: 'sftp://u@host/a.csv'":             "needs `auth: {sftp",
+		"path: 'https://host/a.csv', split: 2":    "cannot be split",
+		"path: 's3://b/a.csv', auth: {bearer: x}": "auth takes s3",
+		"path: a.csv, split: 0":                   "split is auto, or",
+		"path: a.xml, records: $.a":               "not a path of elements",
+		"path: a.json, records: data":             "not a JSONPath",
+		"path: a.parquet.gz":                      "compresses itself",
+		"path: '${secrets.X}.csv'":                "cannot hold a secret",
+		"path: a.csv, delimiter: ab":              "one ASCII character",
+		"path: a.csv, decimal: x":                 "the decimal mark must be",
+		"path: a.csv, encoding: klingon":          "unknown encoding",
+		"path: a.csv, records: $.data":            "records does not apply",
+		"path: a.json, skip_rows: 1":              "skip_rows does not apply",
+		"path: a.json, records: $..data":          "one pass",
 	} {
-		_, err := sourcetest.Define(file.Connector, "file: {"+keys+"}")
+		_, err := sourcetest.Define(file.Connector(httpclient.New(nil)), "file: {"+keys+"}")
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "test.yaml:4:") {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
 		}
@@ -123,7 +133,7 @@ func TestFailuresNameTheFile(t *testing.T) {
 
 func TestAParameterIsNoPattern(t *testing.T) {
 	env := folder(t, "a*.csv", "id\n1\n", "ab.csv", "id\n2\n")
-	definition, err := sourcetest.Define(file.Connector, `file: {path: "${params.x}.csv"}`, "params: {x: {}}")
+	definition, err := sourcetest.Define(file.Connector(httpclient.New(nil)), `file: {path: "${params.x}.csv"}`, "params: {x: {}}")
 	must(t, err)
 	env.Params, err = definition.BindParams(map[string]record.Value{"x": record.Text("a*")})
 	must(t, err)

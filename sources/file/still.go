@@ -21,8 +21,8 @@ type identity struct {
 func identify(file files.File) (identity, error) {
 	const endBytes = 4 << 10
 	version, err := file.Version()
-	if err != nil {
-		return identity{}, err
+	if err != nil || version.Tag != "" {
+		return identity{Version: version}, err
 	}
 	sum, buffer := xxhash.New(), make([]byte, endBytes)
 	for _, offset := range []int64{0, max(version.Size-endBytes, 0)} {
@@ -35,30 +35,36 @@ func identify(file files.File) (identity, error) {
 
 // openStill opens a file once nobody has written to it for the minimum age. Having watched it be
 // still counts too, since its time may come from a clock that is ahead of this one.
-func (s *source) openStill(ctx context.Context, store files.Store, name string) (files.File, identity, error) {
+func (r *reader) openStill(ctx context.Context, listed files.Entry) (files.File, identity, error) {
 	var last identity
 	for began, watched := time.Now(), false; ; watched = true {
-		file, err := store.Open(ctx, name)
+		file, err := r.store.Open(ctx, listed.Name)
 		if err != nil {
 			return nil, identity{}, err
 		}
 		now, err := identify(file)
 		age := max(now.Age(), 0)
-		if err == nil && (age >= s.minAge || watched && now == last) {
+		if r.place.Kind == files.KindSFTP {
+			// A server's clock may be behind, and tells only whole seconds.
+			if age = 0; now.Version == listed.Version {
+				age = time.Since(r.listed)
+			}
+		}
+		if err == nil && (now.Tag != "" || age >= r.minAge || watched && now == last) {
 			return file, now, nil
 		}
 		file.Close()
 		if err != nil {
 			return nil, identity{}, err
 		}
-		if time.Since(began) >= s.patience {
-			return nil, identity{}, fmt.Errorf("%s is still being written: in %s it was never still for %s (`min_age`)", name, s.patience, s.minAge)
+		if time.Since(began) >= r.patience {
+			return nil, identity{}, fmt.Errorf("%s is still being written: in %s it was never still for %s (`min_age`)", r.store.Show(listed.Name), r.patience, r.minAge)
 		}
 		last = now
 		select {
 		case <-ctx.Done():
 			return nil, identity{}, ctx.Err()
-		case <-time.After(s.minAge - age):
+		case <-time.After(r.minAge - age):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 	"github.com/gridnode/gridnode/sources/file"
@@ -32,7 +33,7 @@ type join struct {
 func newJoin(t *testing.T, name, keys string) join {
 	target := pipeline.DeclareTarget("lines", "", func(*struct{}, pipeline.At) (pipeline.Target, error) { return lines{}, nil })
 	text := fmt.Sprintf("{name: a, source: {file: {path: a.csv}}, targets: [{lines: {}}], steps: [{lookup: {file: {path: %s, min_age: 0s}, %s}}]}", name, keys)
-	definition, err := pipeline.Parse("a.yaml", []byte(text), pipeline.NewRegistry(file.Connector, target))
+	definition, err := pipeline.Parse("a.yaml", []byte(text), pipeline.NewRegistry(file.Connector(httpclient.New(nil)), target))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-// Package file is the target that writes a feed's records to one file.
+// Package file is the target that writes a feed's records to one file: local, in S3 or over SFTP.
 //
 // It promises that the file appears whole or not at all, with no record twice, after a crash at any
 // point, and that a former owner who wakes from a pause can neither change nor replace it.
@@ -6,28 +6,37 @@ package file
 
 import (
 	"github.com/gridnode/gridnode/connect/files"
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 )
 
-// Connector declares the target.
-var Connector = pipeline.DeclareTarget("file", "Writes a JSON Lines, CSV, TSV or JSON file, which appears when the feed has succeeded.", build)
-
-type config struct {
-	Path   pipeline.Template `key:"path" required:"true" doc:"The file to write. Its folders are created, and a file that is there is replaced."`
-	Format string            `key:"format" enum:"csv,tsv,json,jsonl" doc:"By default, the extension says."`
+// Connector declares the target. Its connections keep to the client's deny list.
+func Connector(client *httpclient.Client) pipeline.Connector {
+	return pipeline.DeclareTarget("file", "Writes a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file, which appears when the feed has succeeded.",
+		func(c *config, at pipeline.At) (pipeline.Target, error) { return c.build(client, at) })
 }
 
-func build(c *config, at pipeline.At) (pipeline.Target, error) {
-	if c.Path.Uses("secrets") {
-		return nil, at.Key("path").Errorf("a path is shown in errors, so it cannot hold a secret")
+type config struct {
+	Path   pipeline.Template `key:"path" required:"true" doc:"The file to write: local, s3:// or sftp://. Its folders are created, and a file that is there is replaced."`
+	Auth   *files.Auth       `key:"auth" doc:"s3 or sftp, as the path is."`
+	Format string            `key:"format" doc:"csv, tsv, json, jsonl, xlsx or parquet; the first four also with .gz or .zst. By default, the extension says."`
+}
+
+func (c *config) build(client *httpclient.Client, at pipeline.At) (pipeline.Target, error) {
+	place, err := files.NewPlace(client, c.Path, c.Auth, at)
+	if err != nil {
+		return nil, err
 	}
-	if err := files.CheckPath(c.Path.String()); err != nil {
-		return nil, at.Key("path").Errorf("%v", err)
+	if place.Kind == files.KindHTTP {
+		return nil, at.Key("path").Errorf("a file cannot be written to a URL; the http target sends records to one")
 	}
 	format, err := formats.Choose(c.Format, c.Path.String())
 	if err != nil {
 		return nil, at.Key("path").Errorf("%v", err)
 	}
-	return &target{Writer: format.Writer, format: format, path: c.Path, place: at.Errorf("").Error()}, nil
+	if format.Writer == nil {
+		return nil, at.Key("path").Errorf("%s is only read, not written", format.Name)
+	}
+	return &target{Writer: format.Writer, format: format, place: place, path: c.Path, position: at.Errorf("").Error()}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/targets/file"
 	"github.com/gridnode/gridnode/targets/targettest"
 )
@@ -15,7 +16,7 @@ func TestAReplayWritesAFileOfItsOwn(t *testing.T) {
 		"out-${feed.id}.jsonl": "out-1.jsonl",
 		"out-${part}.jsonl":    "out-replay.replay-1.jsonl",
 	} {
-		f := targettest.Feed{Target: targettest.Target(t, file.Connector, `file: {path: "`+path+`"}`), Env: targettest.Env(t)}
+		f := targettest.Feed{Target: targettest.Target(t, file.Connector(httpclient.New(nil)), `file: {path: "`+path+`"}`), Env: targettest.Env(t)}
 		f.Env.Replay, f.Blocks = true, append(f.Blocks, targettest.Encode(t, f.Target, 1, `{"id":1}`))
 		f.Advance(t, -1)
 		if entries, err := os.ReadDir(f.Env.FilesRoot); err != nil || len(entries) != 1 || entries[0].Name() != want {

@@ -2,6 +2,7 @@ package file_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gridnode/gridnode/connect/httpclient"
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -26,7 +28,7 @@ func must(t *testing.T, err error) {
 
 // feed returns a feed to a path, with a block for each object.
 func feed(t *testing.T, path string, objects ...string) targettest.Feed {
-	f := targettest.Feed{Target: targettest.Target(t, file.Connector, "file: {path: "+path+"}"), Env: targettest.Env(t)}
+	f := targettest.Feed{Target: targettest.Target(t, file.Connector(httpclient.New(nil)), "file: {path: "+path+"}"), Env: targettest.Env(t)}
 	for i, object := range objects {
 		f.Blocks = append(f.Blocks, targettest.Encode(t, f.Target, uint64(i+1), object))
 	}
@@ -70,7 +72,7 @@ func readRows(t *testing.T, name string) (rows []targettest.Row) {
 }
 
 func TestSuite(t *testing.T) {
-	for _, name := range []string{"out/a.jsonl", "out/a.csv", "out/a.json"} {
+	for _, name := range []string{"out/a.jsonl", "out/a.csv", "out/a.json", "out/a.xlsx", "out/a.parquet", "out/a.csv.gz", "out/a.json.zst"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			targettest.Run(t, func(t *testing.T) targettest.Case {
@@ -159,8 +161,8 @@ func TestUnusablePaths(t *testing.T) {
 		}
 		must(t, f.Target.Abort(t.Context(), f.Env, nil))
 	}
-	for path, want := range map[string]string{"a.txt": "set `format`", "out/": "not a folder", "'sftp://h/a.csv'": "not supported"} {
-		if _, err := targettest.Define(file.Connector, "file: {path: "+path+"}"); err == nil || !strings.Contains(err.Error(), want) {
+	for path, want := range map[string]string{"a.txt": "set `format`", "out/": "not a folder", "'https://h/a.csv'": "cannot be written to a URL", "a.xml": "only read"} {
+		if _, err := targettest.Define(file.Connector(httpclient.New(nil)), "file: {path: "+path+"}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}
@@ -173,6 +175,65 @@ func TestLocationIsWhereTheFileAppears(t *testing.T) {
 		location := f.Advance(t, -1).Target.(interface{ Location(pipeline.Env) string }).Location(f.Env)
 		if len(readRows(t, location)) != 1 {
 			t.Errorf("%s is not at %s", path, location)
+		}
+	}
+}
+
+func TestHiddenFilesAreNoMoreReadableThanTheDestination(t *testing.T) {
+	f := feed(t, "a.csv.gz", `{"n":1}`)
+	must(t, os.WriteFile(filepath.Join(f.Env.FilesRoot, "a.csv.gz"), nil, 0o600))
+	names := hidden(f.Advance(t, 2), ".")
+	for _, name := range names {
+		if info, err := os.Stat(name); err != nil || info.Mode().Perm() != 0o600 || len(names) != 2 {
+			t.Errorf("of %q: %v, %v", names, info.Mode(), err)
+		}
+	}
+}
+
+// sealParts seals a part of the whole feed for each list of objects.
+func sealParts(t *testing.T, whole targettest.Feed, path string, parts ...[]string) (states []pipeline.State) {
+	for i, objects := range parts {
+		f := feed(t, path, objects...)
+		f.Env = whole.Env
+		f.Env.FeedID, f.Env.Whole, f.Env.Part, f.Env.Term = fmt.Sprint("part", i), whole.Env.FeedID, record.Int(int64(i+1)), 7
+		states = append(states, f.Advance(t, len(objects)+1).State)
+	}
+	return states
+}
+
+func TestPartsAreJoinedInOrder(t *testing.T) {
+	for _, path := range []string{"a.csv", "a.json", "a.jsonl.gz", "a.xlsx", "a.parquet", `"a${part}.csv"`} {
+		whole := feed(t, path)
+		states := sealParts(t, whole, path, []string{`{"a":1}`, `{"b":"x\ny"}`}, nil, []string{`{"b":"z","a":2}`})
+		state, err := whole.Target.(pipeline.Joiner).Join(t.Context(), whole.Env, states)
+		must(t, err)
+		for range 2 {
+			must(t, whole.Target.Finish(t.Context(), whole.Env, state))
+		}
+		var rows []targettest.Row
+		names, _ := filepath.Glob(whole.Env.FilesRoot + "/a*")
+		for _, name := range names {
+			rows = append(rows, readRows(t, name)...)
+		}
+		if got := fmt.Sprint(rows, hidden(whole, ".")); got != "[map[a:1] map[b:x\ny] map[a:2 b:z]] []" {
+			t.Errorf("%s: got %q", path, got)
+		}
+	}
+}
+
+func TestAbortingTheWholeRemovesItsParts(t *testing.T) {
+	whole := feed(t, "a.csv")
+	sealParts(t, whole, "a.csv", []string{`{"a":1}`}, []string{`{"a":2}`})
+	before := hidden(whole, ".")
+	if must(t, whole.Target.Abort(t.Context(), whole.Env, nil)); len(before) != 2 || len(hidden(whole, ".")) > 0 {
+		t.Errorf("of %q, %q are left", before, hidden(whole, "."))
+	}
+}
+
+func TestOnlyAPathThatVariesReplacesNothing(t *testing.T) {
+	for path, want := range map[string]string{"a.csv": "path", `"${feed.date}.csv"`: "path", `"${feed.date}-${feed.id}.csv"`: ""} {
+		if got := feed(t, path).Target.(pipeline.Replacer).Replaces(func(reference string) bool { return reference == "feed.id" }); got != want {
+			t.Errorf("%s: got %q", path, got)
 		}
 	}
 }

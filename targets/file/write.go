@@ -8,7 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"time"
 
+	"github.com/gridnode/gridnode/connect/files"
 	"github.com/gridnode/gridnode/pipeline"
 )
 
@@ -25,6 +27,10 @@ func (o *output) write(ctx context.Context, blocks []pipeline.Encoded) (err erro
 		if o.Columns, err = o.Widen(o.Columns, block.Data); err != nil {
 			return err
 		}
+		o.Records += int64(block.Records)
+	}
+	if err := o.checkRoom(); err != nil {
+		return err
 	}
 	first := len(o.Parts) == 0
 	body := func(w io.Writer) error {
@@ -35,14 +41,26 @@ func (o *output) write(ctx context.Context, blocks []pipeline.Encoded) (err erro
 		}
 		return nil
 	}
-	if own := o.ownPart(); own != nil {
-		own.Length, err = o.store.Write(ctx, o.hidden(partOf(o.term)), own.Length, body)
+	appender, appends := o.store.(files.Appender)
+	if own := o.ownPart(); own != nil && appends {
+		own.Length, err = appender.Append(ctx, o.hidden(pieceOf(o.term, 0)), own.Length, body)
 		return explainLoss(err)
+	} else if own != nil {
+		length, err := o.create(ctx, pieceOf(o.term, own.Added+1), nil, body)
+		own.Added, own.Length = own.Added+1, own.Length+length
+		return err
 	}
 	head := o.Head(o.Columns)
-	length, err := o.create(ctx, partOf(o.term), head, body)
+	length, err := o.create(ctx, pieceOf(o.term, 0), head, body)
 	o.Parts = append(o.Parts, part{Term: o.term, Columns: len(o.Columns), Head: int64(len(head)), Length: length})
 	return err
+}
+
+func (o *output) checkRoom() error {
+	if most := o.format.MaxRecords; most > 0 && o.Records > most {
+		return fmt.Errorf("there are more records than the %d that %s holds: write CSV or Parquet", most, o.format.Name)
+	}
+	return nil
 }
 
 func (o *output) ownPart() *part {
@@ -59,7 +77,7 @@ func (o *output) create(ctx context.Context, ending string, head []byte, body fu
 		return 0, err
 	}
 	name := o.hidden(ending)
-	length, err := o.store.Write(ctx, name, 0, func(w io.Writer) error {
+	length, err := o.store.Create(ctx, name, o.name, func(w io.Writer) error {
 		buffered := bufio.NewWriterSize(w, 64<<10)
 		buffered.Write(head) //nolint:errcheck // a bufio.Writer repeats its error
 		if err := body(buffered); err != nil {
@@ -68,14 +86,16 @@ func (o *output) create(ctx context.Context, ending string, head []byte, body fu
 		return buffered.Flush()
 	})
 	if err == nil && len(o.Parts) > 0 {
-		_, err = o.store.Stat(ctx, o.hidden(partOf(o.Parts[0].Term)))
+		_, err = o.store.Stat(ctx, o.hidden(pieceOf(o.Parts[0].Term, 0)))
 		err = explainLoss(err)
 	}
 	if err == nil {
 		err = ctx.Err()
 	}
 	if err != nil {
-		_ = o.store.Remove(context.WithoutCancel(ctx), name) // the first error says more
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = o.store.Remove(ctx, name) // the first error says more
 	}
 	return length, err
 }
