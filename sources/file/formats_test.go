@@ -59,7 +59,7 @@ func (f forgetfulReader) Close() error {
 }
 
 func TestSuiteOnEveryFormat(t *testing.T) {
-	want, xml := notes(200), "<notes>"
+	want, xml := notes(300), "<notes>"
 	for i := range want {
 		xml += fmt.Sprintf("<n id='%d'><note>é\r\n%d</note></n>", i, i)
 	}
