@@ -23,8 +23,8 @@ const (
 	// bucketsPerPass bounds the memory of sorting, to about 32 MiB.
 	bucketsPerPass   = 16384
 	bucketsPerCommit = 512
-	// cachedBuckets bounds the memory of look-ups, to about 8 MiB.
-	cachedBuckets = 4096
+	// cachedBuckets bounds the memory of look-ups, to about 32 MiB. Past it, each costs a read of the store.
+	cachedBuckets = 16384
 )
 
 // seenSet describes the digests that a feed has left.
