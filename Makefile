@@ -6,6 +6,11 @@ LINT_VERSION      := v2.15.0
 GOTESTSUM := $(CURDIR)/bin/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 LINT      := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
+# The tests start their own OpenSSH server on loopback. They install SeaweedFS and DuckDB
+# under bin/ with micromamba, unless those are on PATH.
+SSHD := $(or $(shell command -v sshd),/usr/sbin/sshd)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
 # The benchmarks' module imports this one, and follows its library versions.
 IN_BENCH := cd test/bench && GOFLAGS=-mod=mod
 
@@ -16,7 +21,7 @@ build:
 
 # The closing summary names each skipped test and its reason. Results are not
 # cached, because go test cannot see the sources of a binary that a test builds.
-test: $(GOTESTSUM)
+test: $(GOTESTSUM) $(SSHD)
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
 soak: $(GOTESTSUM)
@@ -35,3 +40,7 @@ $(GOTESTSUM):
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(SSHD):
+	$(SUDO) apt-get update -qq
+	$(SUDO) apt-get install -y -qq --no-install-recommends openssh-server

@@ -62,7 +62,7 @@ func ordersFrom(format string) func(*scope, *table) {
 			}},
 			contender{name: "DuckDB", isPeer: true, measure: func(s *scope) figures {
 				query := fmt.Sprintf(ordersQuery, runtime.NumCPU(), fmt.Sprintf(duckReaders[format], input))
-				return convertOrders(s, exec.Command(duckDB(s), "-no-init", "-c", query), s.TempDir(), want)
+				return convertOrders(s, exec.Command(harness.Tool(s, "duckdb", "duckdb-cli"), "-no-init", "-c", query), s.TempDir(), want)
 			}},
 		)
 		results.compare("orders, "+format+" to jsonl", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)
@@ -71,6 +71,12 @@ func ordersFrom(format string) func(*scope, *table) {
 
 // convertOrders times a command from start to exit, and checks what it wrote.
 func convertOrders(s *scope, cmd *exec.Cmd, dir string, want digest) figures {
+	measured := timeCommand(s, cmd, dir, *rows)
+	checkOrders(s, dir, want)
+	return measured
+}
+
+func timeCommand(s *scope, cmd *exec.Cmd, dir string, count int) figures {
 	cmd.Dir = dir
 	logPath := filepath.Join(dir, "log")
 	harness.ShowLogOnFailure(s, cmd.Path, logPath)
@@ -94,27 +100,13 @@ func convertOrders(s *scope, cmd *exec.Cmd, dir string, want digest) figures {
 	if code := process.Wait(); code != 0 {
 		s.Fatalf("%s exited with code %d", cmd.Path, code)
 	}
+	return figures{rate: float64(count) / elapsed.Seconds(), memory: float64(peak) / mib}
+}
+
+func checkOrders(s *scope, dir string, want digest) {
 	got, err := digestOutput(filepath.Join(dir, "out.jsonl"))
 	harness.Must(s, err)
 	if got != want {
-		s.Fatalf("%s wrote %+v, want %+v", cmd.Path, got, want)
+		s.Fatalf("the output is %+v, want %+v", got, want)
 	}
-	return figures{rate: float64(*rows) / elapsed.Seconds(), memory: float64(peak) / mib}
-}
-
-// duckDB returns the DuckDB shell on PATH, or else installs one under bin/.
-func duckDB(s *scope) string {
-	prefix := filepath.Join(harness.Root(s), "bin", "duckdb")
-	installed := filepath.Join(prefix, "bin", "duckdb")
-	for _, candidate := range []string{"duckdb", installed} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	s.Logf("  installing DuckDB in %s", prefix)
-	install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge", "duckdb-cli")
-	if out, err := install.CombinedOutput(); err != nil {
-		s.Fatalf("install DuckDB: %v\n%s\nPut duckdb or micromamba on PATH, or pass -peers=false.", err, out)
-	}
-	return installed
 }

@@ -96,9 +96,11 @@ func writeOrders(path string, count int) (want digest, err error) {
 		}
 	}
 	cells.Flush()
-	// gridnode would wait for a fresh file to be still.
-	return want, errors.Join(err, cells.Error(), buffer.Flush(), file.Close(), os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+	return want, errors.Join(err, cells.Error(), buffer.Flush(), file.Close(), backdate(path))
 }
+
+// backdate keeps gridnode from waiting for a fresh file to be still.
+func backdate(path string) error { return os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)) }
 
 // digest stands for a sequence of orders. It ignores only how a time is
 // punctuated, and zeros that end a fraction.

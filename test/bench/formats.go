@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bufio"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gridnode/gridnode/test/harness"
+)
+
+const sheetRows = 1<<20 - 1
+
+// throughFormat reads orders in a format and writes them in the same one, or XML as JSON Lines, at
+// -rows and at ten times as many.
+func throughFormat(format string) func(*scope, *table) {
+	return func(s *scope, results *table) {
+		for _, count := range []int{*rows, 10 * *rows} {
+			if format == "xlsx" && count > sheetRows {
+				continue
+			}
+			dir := s.TempDir()
+			input, want := ordersAs(s, dir, format, count)
+			output := "out." + strings.Replace(format, "xml", "jsonl", 1)
+			all := inTurn(s, *runs, contender{name: "gridnode", measure: func(s *scope) figures {
+				dir := s.TempDir()
+				definition := strings.Replace(fmt.Sprintf(ordersPipeline, input), "out.jsonl", output, 1)
+				harness.Must(s, os.WriteFile(filepath.Join(dir, "orders.yaml"), []byte(definition), 0o644))
+				measured := timeCommand(s, harness.Command(harness.Gridnode(s), "run", "orders.yaml"), dir, count)
+				if output != "out.jsonl" {
+					copyRecords(s, dir, output, "out.jsonl", "schema: {id: int, customer_id: int, quantity: int, unit_price: decimal, total: decimal,"+
+						" email: string, country: string, status: string, currency: string, created_at: timestamp, note: string}")
+				}
+				checkOrders(s, dir, want)
+				return measured
+			}})
+			results.compare(fmt.Sprintf("formats, %s, %d rows", format, count), measure{figure: rate, unit: "rows/s"}, all[0])
+			harness.Must(s, os.RemoveAll(dir))
+		}
+	}
+}
+
+// ordersAs writes the input, which gridnode converts to the formats that only it writes here.
+func ordersAs(s *scope, dir, format string, count int) (path string, want digest) {
+	path = filepath.Join(dir, "orders."+format)
+	var err error
+	switch format {
+	case "csv", "jsonl":
+		want, err = writeOrders(path, count)
+	case "xml":
+		want, err = writeXMLOrders(path, count)
+	default:
+		want, err = writeOrders(filepath.Join(dir, "plain.jsonl"), count)
+		copyRecords(s, dir, "plain.jsonl", path, "")
+	}
+	harness.Must(s, errors.Join(err, backdate(path)))
+	return path, want
+}
+
+func copyRecords(s *scope, dir, from, to, schema string) {
+	definition := fmt.Sprintf("name: copy\nsource: {file: {path: %q, min_age: 0s}}\ntargets: [{file: {path: %q}}]\n%s\n", from, to, schema)
+	harness.Must(s, os.WriteFile(filepath.Join(dir, "copy.yaml"), []byte(definition), 0o644))
+	timeCommand(s, harness.Command(harness.Gridnode(s), "run", "copy.yaml"), dir, 0)
+}
+
+func writeXMLOrders(path string, count int) (want digest, err error) {
+	file, err := os.Create(path)
+	if err != nil {
+		return want, err
+	}
+	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
+	fmt.Fprintln(out, "<orders>")
+	for id := 1; id <= count && err == nil; id++ {
+		o, kept := makeOrder(random, id)
+		if kept != nil {
+			want.add(*kept)
+		}
+		fmt.Fprintf(out, "<order><id>%d</id><customer_id>%d</customer_id><email>%s</email><country>%s</country><status>%s</status>"+
+			"<quantity>%d</quantity><unit_price>%s</unit_price><currency>%s</currency><created_at>%s</created_at><note>",
+			o.ID, o.CustomerID, o.Email, o.Country, o.Status, o.Quantity, o.UnitPrice, o.Currency, o.CreatedAt)
+		err = xml.EscapeText(out, []byte(o.Note))
+		fmt.Fprintln(out, "</note></order>")
+	}
+	fmt.Fprintln(out, "</orders>")
+	return want, errors.Join(err, out.Flush(), file.Close())
+}
