@@ -67,7 +67,7 @@ func (v Value) Mark() byte {
 // Convert returns v as a value of type t. Null and absent stay as they are, a cell
 // is trimmed, and blank text is null unless t is string. It never rounds and never guesses.
 func (t *Type) Convert(v Value) (Value, error) {
-	if v.kind == t.kind || v.IsNull() {
+	if v.IsNull() || v.kind == t.kind && (t.zone == nil || !v.Zoneless()) {
 		return v, nil
 	}
 	if t.kind == KindString {

@@ -35,7 +35,7 @@ func (t *Type) toTime(v Value) (Value, error) {
 	var err error
 	switch {
 	case v.IsTime():
-		when, zoned = v.Time(), v.kind == KindTimestamp
+		when, zoned = v.Time(), v.kind == KindTimestamp && !v.Zoneless()
 	case !v.IsString() && !v.IsNumber():
 		return v, t.mismatch(v)
 	case t.layout != "":
