@@ -14,14 +14,14 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # The benchmarks' module imports this one, and follows its library versions.
 IN_BENCH := cd test/bench && GOFLAGS=-mod=mod
 
-.PHONY: build test soak lint bench
+.PHONY: build test soak lint bench databases
 
 build:
 	go build -trimpath -o bin/gridnode ./cmd/gridnode
 
 # The closing summary names each skipped test and its reason. Results are not
 # cached, because go test cannot see the sources of a binary that a test builds.
-test: $(GOTESTSUM) $(SSHD)
+test: $(GOTESTSUM) $(SSHD) databases
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
 soak: $(GOTESTSUM)
@@ -32,8 +32,11 @@ lint: $(LINT)
 	$(IN_BENCH) $(LINT) run ./...
 
 # Pass flags like this: make bench ARGS='-runs 3 orders'. ARGS=-h lists them.
-bench:
+bench: databases
 	$(IN_BENCH) go run . $(ARGS)
+
+databases:
+	test/databases/install.sh
 
 $(GOTESTSUM):
 	GOBIN=$(@D) go install gotest.tools/gotestsum@$(GOTESTSUM_VERSION)

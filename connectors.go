@@ -10,28 +10,31 @@ import (
 	"strings"
 
 	"github.com/gridnode/gridnode/connect/httpclient"
+	"github.com/gridnode/gridnode/connect/sqldb"
 	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/query"
 	filesource "github.com/gridnode/gridnode/sources/file"
 	httpsource "github.com/gridnode/gridnode/sources/http"
+	sqlsource "github.com/gridnode/gridnode/sources/sql"
 	filetarget "github.com/gridnode/gridnode/targets/file"
 	httptarget "github.com/gridnode/gridnode/targets/http"
+	sqltarget "github.com/gridnode/gridnode/targets/sql"
 )
 
 // SecretPrefix begins the name of every variable that a pipeline may read.
 const SecretPrefix = "GRIDNODE_SECRET_"
 
 // newRegistry calls tables only when a feed runs.
-func newRegistry(outbound *httpclient.Client, tables func() *query.Service) *pipeline.Registry {
+func newRegistry(outbound *httpclient.Client, databases *sqldb.Pool, tables func() *query.Service) *pipeline.Registry {
 	return pipeline.NewRegistry(httpsource.Connector(outbound), filesource.Connector(outbound), filetarget.Connector(outbound), httptarget.Connector(outbound),
-		query.Source(tables), query.Target(tables), feeds.PushSource, feeds.FeedTarget)
+		sqlsource.Connector(databases), sqltarget.Connector(databases), query.Source(tables), query.Target(tables), feeds.PushSource, feeds.FeedTarget)
 }
 
 // ParsePipeline checks a definition against the connectors that a node has,
 // without one. The file's name labels the errors, which are pipeline.Problems.
 func ParsePipeline(file string, text []byte) (*pipeline.Definition, error) {
-	return pipeline.Parse(file, text, newRegistry(httpclient.New(httpclient.LinkLocal()), nil))
+	return pipeline.Parse(file, text, newRegistry(httpclient.New(httpclient.LinkLocal()), sqldb.NewPool(httpclient.LinkLocal()), nil))
 }
 
 // denyList adds to the link-local ranges, so that naming one more range never opens those.

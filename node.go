@@ -18,6 +18,7 @@ import (
 	"github.com/gridnode/gridnode/client"
 	"github.com/gridnode/gridnode/config"
 	"github.com/gridnode/gridnode/connect/httpclient"
+	"github.com/gridnode/gridnode/connect/sqldb"
 	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/ha"
@@ -37,12 +38,13 @@ type Node struct {
 	// oneOff is set by the option of that name.
 	oneOff bool
 
-	outbound *httpclient.Client
-	ha       *ha.Node
-	grid     *grid.Grid
-	tables   *query.Service
-	feeds    *feeds.Service
-	kinds    map[string]func(payload []byte) error
+	outbound  *httpclient.Client
+	databases *sqldb.Pool
+	ha        *ha.Node
+	grid      *grid.Grid
+	tables    *query.Service
+	feeds     *feeds.Service
+	kinds     map[string]func(payload []byte) error
 
 	listener net.Listener
 	handler  http.Handler
@@ -71,7 +73,8 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
 	}
 	n.outbound = httpclient.New(deny)
-	connectors := newRegistry(n.outbound, func() *query.Service { return n.tables })
+	n.databases = sqldb.NewPool(deny)
+	connectors := newRegistry(n.outbound, n.databases, func() *query.Service { return n.tables })
 	if n.seeds, err = readSeeds(settings.Pipelines, connectors); err != nil {
 		return nil, err
 	}
@@ -150,6 +153,7 @@ func (n *Node) release() (err error) {
 		err = errors.Join(err, n.grid.Close())
 	}
 	n.outbound.Close()
+	n.databases.Close()
 	return err
 }
 

@@ -113,6 +113,16 @@ func (t Template) Uses(name string) bool {
 	})
 }
 
+// References lists the names that t refers to, such as "params.region".
+func (t Template) References() (names []string) {
+	for _, p := range t.parts {
+		if p.reference {
+			names = append(names, p.text)
+		}
+	}
+	return names
+}
+
 // Value keeps the type, and the null, of a template that is one reference. Any other gives a string.
 func (t Template) Value(env Env) (record.Value, error) {
 	if len(t.parts) == 1 && t.parts[0].reference {

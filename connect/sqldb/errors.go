@@ -15,6 +15,7 @@ const (
 	passing   class = iota // a retry: lost connections, deadlocks, full disks, and all that is unknown
 	permanent              // a change to the definition or the database
 	refusal                // a change to the values
+	readOnly               // a retry for a writer, whose server may be failing over
 )
 
 // Refuses reports whether the database turned down a statement for its values.
@@ -26,7 +27,7 @@ func (db *DB) Explain(err error) error {
 		return nil
 	}
 	shown := &redacted{err, db.Redact(err.Error())}
-	if db.classify(err) != passing || errors.Is(err, httpclient.ErrDenied) || errors.Is(err, errSocket) {
+	if c := db.classify(err); c == permanent || c == refusal || errors.Is(err, httpclient.ErrDenied) || errors.Is(err, errSocket) {
 		return pipeline.Permanent(shown)
 	}
 	return shown
@@ -47,6 +48,9 @@ func (e *redacted) Unwrap() error { return e.cause }
 
 // classOfState reads the codes that the SQL standard defines.
 func classOfState(state string) class {
+	if state == "25006" {
+		return readOnly
+	}
 	switch state[:min(2, len(state))] {
 	case "21", "22", "23", "44", "45":
 		return refusal

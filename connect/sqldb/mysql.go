@@ -83,8 +83,6 @@ func mysqlClass(name string) Class {
 		return Decimal
 	case "float", "double":
 		return Float
-	case "boolean":
-		return Bool
 	case "date":
 		return Date
 	case "datetime":

@@ -10,6 +10,7 @@ import (
 
 	mssql "github.com/microsoft/go-mssqldb"
 
+	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
@@ -79,6 +80,9 @@ func (db *DB) Read(ctx context.Context, s *Statement, to Receiver) error {
 	err := db.read(ctx, db, s, to)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err() // each driver has its own words for it
+	}
+	if err != nil && db.classify(err) == readOnly {
+		return pipeline.Permanent(err)
 	}
 	return err
 }

@@ -92,8 +92,17 @@ func (r *relation) ofTable(ctx context.Context, env pipeline.Env, c *config) err
 	if r.stamp, err = r.column(env.Increment.Field, "the incremental field"); err != nil {
 		return err
 	}
-	r.from, r.until = r.bound(env, env.Watermark), r.bound(env, env.Until)
+	if sortable(env.Watermark) && sortable(env.Until) {
+		r.from, r.until = r.bound(env, env.Watermark), r.bound(env, env.Until)
+	}
 	return nil
+}
+
+// sortable is false for text other than an ISO time. Only the feed knows how that
+// sorts, so all rows are read and it filters them.
+func sortable(v record.Value) bool {
+	_, err := time.Parse(time.DateOnly, v.Str()[:min(len(v.Str()), len(time.DateOnly))])
+	return !v.IsString() || err == nil
 }
 
 func (r *relation) ofQuery(ctx context.Context, env pipeline.Env, c *config) (err error) {

@@ -44,6 +44,21 @@ func (s *state) add(rows int, columns []string) {
 
 func (t *target) UsesLocalFiles() bool { return t.local }
 
+// Supplements is true: a replay adds its rows to the table, and replaces none.
+func (t *target) Supplements() bool { return true }
+
+// under returns the target as it acts in a feed.
+func (t *target) under(env pipeline.Env) *target {
+	if !env.Replay || !t.staged() {
+		return t
+	}
+	adding := *t
+	if adding.ReplaceBy = nil; t.Mode == modeReplace {
+		adding.Mode = ""
+	}
+	return &adding
+}
+
 func (t *target) Replaces(varies func(reference string) bool) string {
 	if t.Mode != modeReplace || slices.ContainsFunc(slices.Concat(t.URL.References(), t.Table.References()), varies) {
 		return ""
@@ -93,7 +108,7 @@ func (t *target) visit(env pipeline.Env, data pipeline.State, work func(*destina
 	if db.Dialect == sqldb.SQLServer {
 		return pipeline.Permanent(errSQLServer)
 	}
-	if err := work(&destination{target: t, db: db, env: env, name: name, state: s}); err != nil {
+	if err := work(&destination{target: t.under(env), db: db, env: env, name: name, state: s}); err != nil {
 		return db.Explain(fmt.Errorf("write to the table %s: %w", name, err))
 	}
 	return nil
@@ -111,7 +126,7 @@ func (t *target) Write(ctx context.Context, env pipeline.Env, delivery pipeline.
 
 func (t *target) Seal(_ context.Context, env pipeline.Env, data pipeline.State) (pipeline.State, error) {
 	s, err := decodeState(data)
-	if err == nil && t.Mode == modeReplace && s.Rows == 0 && !t.AllowEmpty && env.Whole == "" {
+	if err == nil && t.under(env).Mode == modeReplace && s.Rows == 0 && !t.AllowEmpty && env.Whole == "" {
 		err = pipeline.Permanentf("the feed has no rows for the table %s, which is left as it was; set allow_empty to empty it", t.Table)
 	}
 	return data, err
@@ -136,10 +151,10 @@ func (t *target) Join(ctx context.Context, env pipeline.Env, parts []pipeline.St
 
 func (t *target) Finish(ctx context.Context, env pipeline.Env, s pipeline.State) error {
 	return t.visit(env, s, func(d *destination) error {
-		if d.state.Seq == 0 && t.Mode != modeReplace {
+		if d.state.Seq == 0 && d.Mode != modeReplace {
 			return nil
 		}
-		return d.close(ctx, d.state.Rows > 0 || t.Mode == modeReplace)
+		return d.close(ctx, d.state.Rows > 0 || d.Mode == modeReplace)
 	})
 }
 
