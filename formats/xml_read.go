@@ -175,7 +175,7 @@ func (p xmlPath) String() string {
 	return "/" + strings.Join(p.names, "/")
 }
 
-var xmlStep = regexp.MustCompile(`^(\*|[\pL_][\pL\pN_.:-]*)$`)
+var xmlStep = regexp.MustCompile(`^(\*|[^][()@=*'"\s.][^][()@=*'"\s]*)$`)
 
 func parseXMLPath(text string) (xmlPath, error) {
 	p := xmlPath{anywhere: !strings.HasPrefix(text, "/") || strings.HasPrefix(text, "//")}
