@@ -46,6 +46,12 @@ type Exclusive interface {
 	Destination() string
 }
 
+// Wary is a source that reads differently if its own pipeline writes where it reads.
+type Wary interface {
+	// Notice is given each target, while the definition is parsed.
+	Notice(Target)
+}
+
 // Replacer is a target that may put one feed's records in the place of another's.
 type Replacer interface {
 	// Replaces returns the key that makes it do so, or "" if it does not. That

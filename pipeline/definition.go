@@ -129,6 +129,9 @@ func decodeDefinition(at At, registry *Registry) *Definition {
 			steps = target.Key("steps").items()
 		}
 		connector, _ := built.(Target)
+		if wary, ok := d.Source.(Wary); ok {
+			wary.Notice(connector)
+		}
 		d.Targets = append(d.Targets, TargetDefinition{Kind: kind, Target: connector, at: target.Key(kind)})
 		d.program.targets = append(d.program.targets, shared.fork().compileSteps(steps))
 	}

@@ -151,3 +151,12 @@ func awaitNoScan(t *testing.T) {
 	stacks := make([]byte, 8<<20)
 	eventually(t, "no node runs a query", func() bool { return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(".readSelect(")) })
 }
+
+// objects gives the rows as a source would.
+func (a *answer) objects() (all []string) {
+	for _, values := range a.rows {
+		r := record.Record{Schema: record.NewSchema(a.Columns...), Values: values}
+		all = append(all, string(r.AppendJSON(nil)))
+	}
+	return all
+}

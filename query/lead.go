@@ -52,12 +52,13 @@ func (s *Service) run(ctx context.Context, script *engine.Script, r Request, out
 		return end, err
 	}
 	r.Args = args
+	_, paged := out.(*result) // Its cursor may be newer than what this node remembers.
 	var once string
 	if script.Writes() {
 		once = writeID(r)
 	}
 	for try := 1; ; try++ {
-		l := &leader{Service: s, ctx: ctx, script: script, request: r, partitions: partitions, out: out, once: once, trusting: try == 1 && !script.Explain}
+		l := &leader{Service: s, ctx: ctx, script: script, request: r, partitions: partitions, out: out, once: once, trusting: try == 1 && !script.Explain && !paged}
 		end, err = l.lead()
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -110,7 +111,11 @@ func (l *leader) lead() (end api.QueryEnd, err error) {
 		l.begun = true
 		return l.out.Head(api.QueryHead{Columns: q.Names, Types: q.Types()}, q.Route)
 	}
-	err = l.execute(q, t, func(row []record.Value) error {
+	execute := (*leader).execute
+	if source, pages := l.out.(*result); pages {
+		execute = source.execute
+	}
+	err = execute(l, q, t, func(_ []byte, row []record.Value) error {
 		if err := begin(); err != nil {
 			return err
 		}
@@ -153,7 +158,7 @@ func (l *leader) subquery(number int, begin func(*engine.Select) error, row func
 	if err != nil {
 		return err
 	}
-	return l.execute(q, t, row)
+	return l.execute(q, t, func(_ []byte, values []record.Value) error { return row(values) })
 }
 
 func (l *leader) table(name string) (*engine.Table, error) {
@@ -210,7 +215,7 @@ func (l *leader) pin(q *engine.Select, t *task) error {
 	return nil
 }
 
-func (l *leader) execute(q *engine.Select, t *task, yield func([]record.Value) error) error {
+func (l *leader) execute(q *engine.Select, t *task, yield engine.Yield) error {
 	if err := l.pin(q, t); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type task struct {
 	Select int `json:"select,omitzero"`
 	// Copies holds, by id, the least version of each global table that is joined.
 	Copies map[string]uint64 `json:"copies,omitempty"`
+	// Stretch is set for a page of a scan.
+	Stretch *stretch `json:"stretch,omitzero"`
 	// Once names a transaction.
 	Once string `json:"once,omitzero"`
 }
@@ -64,6 +66,10 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 	if err != nil {
 		return nil, err
 	}
+	var paging stretcher
+	if t.Stretch != nil {
+		paging.stretch, emit = *t.Stretch, paging.counting(emit)
+	}
 	inputs := make([]engine.Input, len(snapshots))
 	for i, snapshot := range snapshots {
 		// Every head is read first, so that an outdated query fails before its first row.
@@ -77,6 +83,9 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 		}
 		inputs[i] = func(source *engine.Source, row []record.Value, visit func() error) error {
 			if part := parts[source.Table]; part != nil {
+				if t.Stretch != nil && source == q.Sources[0] {
+					return paging.scan(part, source, row, visit)
+				}
 				return part.Scan(source.Ranges, source.Columns, row, func(string) error { return visit() })
 			}
 			return s.viewOf(source.Table).Rows(ctx, snapshot, func(values ...record.Value) error {
@@ -85,7 +94,11 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 			})
 		}
 	}
-	return q.Partial(ctx, s.runtime, inputs, s.copiesFor(ctx, t), emit)
+	last, err := q.Partial(ctx, s.runtime, inputs, s.copiesFor(ctx, t), emit)
+	if err != nil {
+		return nil, err
+	}
+	return paging.end(last)
 }
 
 func streamsOf(branches []*grid.Branch) []sorted.Stream {
@@ -104,7 +117,7 @@ func relay(_ context.Context, _ []byte, branches []*grid.Branch, emit func([]byt
 }
 
 // runLocally runs both parts of a query that needs no partition.
-func (s *Service) runLocally(ctx context.Context, q *engine.Select, t *task, yield func([]record.Value) error) error {
+func (s *Service) runLocally(ctx context.Context, q *engine.Select, t *task, yield engine.Yield) error {
 	var producing sync.WaitGroup
 	defer producing.Wait()
 	ctx, cancel := context.WithCancel(ctx)

@@ -40,6 +40,8 @@ type Config struct {
 	Limits  engine.Limits
 	// FanOut replaces grid.FanOut, if it is not zero.
 	FanOut int
+	// SourcePage is the bytes of a table source's page, if it is not zero.
+	SourcePage int
 }
 
 // Service is the tables of a cluster, as one node sees them. Its errors wrap
@@ -61,7 +63,7 @@ type Service struct {
 
 // New registers what queries run on each node. Call it before the node starts.
 func New(cfg Config, g *grid.Grid, node *ha.Node) *Service {
-	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
+	cfg.Timeout, cfg.SourcePage = cmp.Or(cfg.Timeout, DefaultTimeout), cmp.Or(cfg.SourcePage, defaultSourcePage)
 	s := &Service{cfg: cfg, grid: g, node: node, runtime: engine.NewRuntime(cfg.Dir, cfg.Limits), views: map[string]*view{}}
 	g.RegisterReader(readerSelect, grid.Reader{Read: s.readSelect, Merge: relay})
 	g.RegisterReader(readerCopy, grid.Reader{Read: readCopy})

@@ -2,7 +2,10 @@ package query
 
 import (
 	"context"
+	"encoding/json"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/pipeline"
@@ -30,16 +33,32 @@ func Source(service func() *Service) pipeline.Connector {
 		case script.Args > 0:
 			return nil, at.Errorf("the query must name its parameters, as in :region")
 		}
-		return &source{service, c.Query, script}, nil
+		return &source{service: service, sql: c.Query, script: script}, nil
 	})
 }
 
-// source reads its result as one page. No cursor could resume a query on the same
-// rows, so a feed that is interrupted runs it again.
+// source reads a result in pages if another run of the query can go on where one
+// stopped, whatever was written meanwhile. Any other result is one page.
 type source struct {
 	service func() *Service
 	sql     string
 	script  *engine.Script
+	// written are the names of the tables that its pipeline writes.
+	written []pipeline.Template
+}
+
+// Notice implements pipeline.Wary.
+func (s *source) Notice(t pipeline.Target) {
+	if table, ok := t.(*target); ok {
+		s.written = append(s.written, table.name)
+	}
+}
+
+func (r *result) isWritten(t *engine.Table) bool {
+	return slices.ContainsFunc(r.written, func(template pipeline.Template) bool {
+		name, err := template.Text(r.env)
+		return err != nil || strings.EqualFold(name, t.Name)
+	})
 }
 
 func (*source) ReadAhead() bool                                           { return true }
@@ -48,8 +67,13 @@ func (*source) Fingerprint(context.Context, pipeline.Env) (string, error) { retu
 // UsesWatermark implements pipeline.Follower.
 func (s *source) UsesWatermark() bool { return slices.Contains(s.script.Named, ":watermark") }
 
-func (s *source) Open(_ context.Context, env pipeline.Env, _ pipeline.Cursor) (pipeline.Reader, error) {
-	r := &result{source: s}
+func (s *source) Open(ctx context.Context, env pipeline.Env, cursor pipeline.Cursor) (pipeline.Reader, error) {
+	r := &result{source: s, env: env}
+	if len(cursor) > 0 {
+		if err := json.Unmarshal(cursor, &r.at); err != nil {
+			return nil, pipeline.Permanentf("decode the cursor of a table source: %v", err)
+		}
+	}
 	for _, parameter := range s.script.Named {
 		v, known := env.Params[parameter[1:]]
 		switch parameter[1:] {
@@ -64,30 +88,74 @@ func (s *source) Open(_ context.Context, env pipeline.Env, _ pipeline.Cursor) (p
 		}
 		r.args = append(r.args, v)
 	}
+	ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	r.next, r.stop = iter.Pull2(r.pages(ctx))
 	return r, nil
 }
 
-// result is the Output of a source's query.
+// result is the Output of a source's query, which runs as a coroutine of Page.
 type result struct {
 	*source
+	env    pipeline.Env
 	args   []record.Value
-	emit   func(pipeline.Chunk) error
 	schema *record.Schema
-	// data holds the rows after the first sent ones.
-	data       []byte
-	sent, rows int64
+	// at counts the rows that have been emitted, and data holds the further ones.
+	at        position
+	data      []byte
+	held      int64
+	pageBytes int
+
+	emit    func(pipeline.Chunk) error
+	endPage func(pipeline.Page, error) bool
+	next    func() (pipeline.Page, error, bool)
+	stop    func()
+	cancel  context.CancelFunc
+}
+
+// pages runs the query.
+func (r *result) pages(ctx context.Context) iter.Seq2[pipeline.Page, error] {
+	return func(yield func(pipeline.Page, error) bool) {
+		r.endPage = yield
+		_, err := r.service().run(ctx, r.script, Request{SQL: r.sql, Args: r.args}, r)
+		if err == nil {
+			err = r.flush()
+		}
+		if r.endPage != nil {
+			yield(pipeline.Page{}, classify(err))
+		}
+	}
 }
 
 func (r *result) Page(ctx context.Context, emit func(pipeline.Chunk) error) (pipeline.Page, error) {
-	r.emit = emit
-	_, err := r.service().run(ctx, r.script, Request{SQL: r.sql, Args: r.args}, r)
-	if err == nil && r.rows > r.sent {
-		err = r.flush()
+	if err := ctx.Err(); err != nil {
+		return pipeline.Page{}, err
 	}
-	return pipeline.Page{}, classify(err)
+	defer context.AfterFunc(ctx, r.cancel)()
+	r.emit = emit
+	page, err, _ := r.next()
+	return page, err
 }
 
-func (*result) Close() error { return nil }
+func (r *result) Close() error {
+	r.cancel()
+	r.stop()
+	return nil
+}
+
+// endFullPage may be called only where the query can go on from r.at. It returns when the next page is wanted.
+func (r *result) endFullPage() error {
+	if r.pageBytes < r.service().cfg.SourcePage {
+		return nil
+	}
+	if err := r.flush(); err != nil {
+		return err
+	}
+	cursor, err := json.Marshal(r.at)
+	if r.pageBytes = 0; err == nil && !r.endPage(pipeline.Page{Next: cursor, More: true}, nil) {
+		r.endPage, err = nil, context.Canceled
+	}
+	return err
+}
 
 func (r *result) Head(head api.QueryHead, _ api.QueryRoute) error {
 	for i, name := range head.Columns {
@@ -100,15 +168,20 @@ func (r *result) Head(head api.QueryHead, _ api.QueryRoute) error {
 }
 
 func (r *result) Row(values []record.Value) error {
-	if r.data, r.rows = engine.AppendValues(r.data, values), r.rows+1; len(r.data) < chunkBytes {
+	before := len(r.data)
+	r.data, r.held = engine.AppendValues(r.data, values), r.held+1
+	if r.pageBytes += len(r.data) - before; len(r.data) < chunkBytes {
 		return nil
 	}
 	return r.flush()
 }
 
 func (r *result) flush() error {
-	data, row, schema := r.data, r.sent, r.schema
-	r.data, r.sent = make([]byte, 0, chunkBytes+chunkBytes/8), r.rows
+	if r.held == 0 {
+		return nil
+	}
+	data, row, schema := r.data, r.at.Rows, r.schema
+	r.data, r.at.Rows, r.held = make([]byte, 0, chunkBytes+chunkBytes/8), row+r.held, 0
 	return r.emit(pipeline.Chunk{Bytes: len(data), Parse: func(b *record.Block) error {
 		d := record.NewDecoder(data)
 		for b.Header = true; d.More(); {

@@ -101,9 +101,11 @@ func (p *partial) send(w *worker, e sorted.Entry) error {
 	return nil
 }
 
-// Final makes the result of the answers of all partitions, as they come. The row
-// that yield is given is valid until it returns.
-func (q *Select) Final(ctx context.Context, rt *Runtime, answers []sorted.Stream, yield func([]record.Value) error) error {
+// Yield takes a row of a result, with the key by which it is sorted. Both are valid until it returns.
+type Yield func(key []byte, row []record.Value) error
+
+// Final makes the result of the answers of all partitions, as they come.
+func (q *Select) Final(ctx context.Context, rt *Runtime, answers []sorted.Stream, yield Yield) error {
 	if q.limit == 0 {
 		return nil
 	}
@@ -121,7 +123,7 @@ func (q *Select) Final(ctx context.Context, rt *Runtime, answers []sorted.Stream
 		if row, err = DecodeValues(row[:0], e.Data); err != nil {
 			return err
 		}
-		if err = yield(row); err == nil && count == q.wanted() {
+		if err = yield(e.Key, row); err == nil && count == q.wanted() {
 			return errEnough
 		}
 		return err
