@@ -138,7 +138,7 @@ func (f *feed) bind(term uint64) (err error) {
 	if f.spec.FilesRoot != "" && !f.env.Confined {
 		f.env.FilesRoot = f.spec.FilesRoot
 	}
-	f.env.Fields, f.env.Term = f.def.Fields, term
+	f.env.Fields, f.env.Term, f.env.RenewGrant = f.def.Fields, term, f.renewGrant
 	if f.env.Replay = f.spec.Replay != nil; f.env.Replay {
 		replayed := *f.def
 		replayed.Source, replayed.Incremental = f.replaySource(), nil

@@ -43,11 +43,11 @@ func startCluster(t testing.TB, nodes int, options ...func(*Config)) *cluster {
 
 func startClusterWith(t testing.TB, nodes int, settings grid.Config, options ...func(*Config)) *cluster {
 	c := &cluster{t: t, root: t.TempDir(), sink: &sink{}, services: map[int]*Service{}}
-	client := httpclient.New(httpclient.LinkLocal())
-	t.Cleanup(client.Close)
-	connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector(httpclient.New(nil)), filetarget.Connector(httpclient.New(nil)), httptarget.Connector(client),
-		PushSource, FeedTarget, c.sink.connector())
 	c.Cluster = gridtest.StartWith(t, nodes, settings, func(i int, g *grid.Grid) {
+		client := httpclient.New(httpclient.LinkLocal())
+		t.Cleanup(client.Close)
+		connectors := pipeline.NewRegistry(httpsource.Connector(client), filesource.Connector(httpclient.New(nil)), filetarget.Connector(httpclient.New(nil)), httptarget.Connector(client),
+			PushSource, FeedTarget, c.sink.connector())
 		secrets := map[string]string{"NODE": "node-" + strconv.Itoa(i), "TOKEN": secretToken}
 		cfg := Config{Connectors: connectors, Env: pipeline.Env{
 			FilesRoot: c.root,

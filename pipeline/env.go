@@ -42,6 +42,10 @@ type Env struct {
 	// Term is the ownership term of the running attempt. Calls with the same Term
 	// run on one node and never overlap; one with an older Term may still be running.
 	Term uint64
+	// RenewGrant, if set, replaces the encrypted token that the cluster keeps under a name.
+	// One call for a name runs at a time.
+	RenewGrant func(ctx context.Context, name string, renew func(ctx context.Context, sealed []byte) ([]byte, error)) error
+
 	// Permit must succeed before each request to an HTTP source.
 	Permit func(ctx context.Context) error
 	// Pace, if set, books a request to a host that may have one per interval from the whole

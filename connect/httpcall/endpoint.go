@@ -67,7 +67,7 @@ func checkHeader(name string, value pipeline.Template, at pipeline.At) error {
 // Request fills in the templates. The connector adds its own parts in complete,
 // from the environment given there, which notes the secrets that they use.
 func (e *Endpoint) Request(env pipeline.Env, complete func(pipeline.Env, *httpclient.Request) error) (httpclient.Request, error) {
-	req := httpclient.Request{Header: http.Header{}, Timeout: e.Timeout}
+	req := httpclient.Request{Header: http.Header{}, Timeout: e.Timeout, RenewGrant: env.RenewGrant}
 	if lookUp := env.Secret; lookUp != nil {
 		env.Secret = func(name string) (string, error) {
 			value, err := lookUp(name)

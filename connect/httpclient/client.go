@@ -83,6 +83,8 @@ type Request struct {
 	// Permit, if set, is asked before each request that the call makes, those for
 	// redirects and tokens too. Its error ends the call and is returned as it is.
 	Permit func(context.Context) error
+	// RenewGrant, if set, keeps a rotating refresh token for all nodes.
+	RenewGrant RenewGrant
 	// Peek is for callers to whom the status is the answer. If set, only that many
 	// bytes of the body are kept, and a body that breaks off is no error.
 	Peek int

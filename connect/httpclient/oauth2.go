@@ -17,6 +17,9 @@ import (
 // maxTokenReply is as much as x/oauth2 reads of a reply.
 const maxTokenReply = 1 << 20
 
+// tokenTries allows for this node's token, the one that another node has stored, and a new one.
+const tokenTries = 3
+
 // OAuth2 gets access tokens by the refresh token grant if it has a refresh
 // token, and otherwise by the client credentials grant.
 type OAuth2 struct {
@@ -34,16 +37,16 @@ func (o *OAuth2) secrets() []string {
 func (c *Client) doWithToken(ctx context.Context, req Request) (*Reply, error) {
 	account := c.tokens.account(req.Auth.OAuth2)
 	refused := ""
-	for {
-		token, fresh, err := account.token(ctx, refused, func(last grant) (grant, error) {
-			return c.fetchToken(ctx, req, last)
+	for try := 1; ; try++ {
+		token, fresh, err := account.token(ctx, refused, func(last grant) (grant, bool, error) {
+			return c.nextGrant(ctx, req, last, refused)
 		})
 		if err != nil {
 			return nil, err
 		}
 		req.Secrets = req.Secrets.With(token)
 		reply, err := c.follow(ctx, req.withHeader("Authorization", "Bearer "+token))
-		if err != nil || reply.Status != http.StatusUnauthorized || fresh || refused != "" {
+		if err != nil || reply.Status != http.StatusUnauthorized || fresh || try == tokenTries {
 			return reply, err
 		}
 		refused = token
@@ -59,15 +62,15 @@ func (c *Client) fetchToken(ctx context.Context, req Request, last grant) (grant
 	// Servers want the client's secret either in a header or in the form. The
 	// library would try the second way after any failure, even a 429.
 	styles := []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}
-	if last.style != oauth2.AuthStyleAutoDetect {
-		styles = []oauth2.AuthStyle{last.style}
+	if last.Style != oauth2.AuthStyleAutoDetect {
+		styles = []oauth2.AuthStyle{last.Style}
 	}
 	var endpoint *tokenEndpoint
 	for _, style := range styles {
 		endpoint = &tokenEndpoint{client: c, base: Request{
-			Timeout: req.Timeout, Permit: req.Permit, Peek: maxTokenReply, Secrets: req.Secrets.With(last.refresh),
+			Timeout: req.Timeout, Permit: req.Permit, Peek: maxTokenReply, Secrets: req.Secrets.With(last.Refresh),
 		}}
-		token, err := config.exchange(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: endpoint}), style, last.refresh)
+		token, err := config.exchange(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: endpoint}), style, last.Refresh)
 		if err == nil {
 			return newGrant(token, style, time.Now()), nil
 		}

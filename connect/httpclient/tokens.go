@@ -19,21 +19,28 @@ const (
 
 // grant is what a token endpoint last answered.
 type grant struct {
-	access, refresh string
-	// renewAt is zero if the server named no expiry.
-	renewAt time.Time
-	style   oauth2.AuthStyle
+	Access, Refresh string
+	// RenewAt is zero if the server named no expiry.
+	RenewAt time.Time
+	Style   oauth2.AuthStyle
+	// Serial counts the renewals of a grant that nodes share, and Scopes are those of its access token.
+	Serial int
+	Scopes []string
+}
+
+func (g grant) usable(refused string) bool {
+	return g.Access != "" && g.Access != refused && (g.RenewAt.IsZero() || time.Now().Before(g.RenewAt))
 }
 
 func newGrant(token *oauth2.Token, style oauth2.AuthStyle, now time.Time) grant {
-	g := grant{access: token.AccessToken, style: style, refresh: token.RefreshToken}
+	g := grant{Access: token.AccessToken, Style: style, Refresh: token.RefreshToken}
 	if !token.Expiry.IsZero() {
-		g.renewAt = token.Expiry.Add(-min(renewAhead, token.Expiry.Sub(now)/10))
+		g.RenewAt = token.Expiry.Add(-min(renewAhead, token.Expiry.Sub(now)/10))
 	}
 	return g
 }
 
-// tokenCache keeps tokens in memory only. It outlives readers, so that a feed
+// tokenCache keeps tokens in memory. It outlives readers, so that a feed
 // which waits or retries does not fetch a token each time.
 type tokenCache struct {
 	mu       sync.Mutex
@@ -57,7 +64,7 @@ func (c *tokenCache) account(config *OAuth2) *account {
 		delete(c.accounts, evicted)
 	}
 	added := &account{current: make(chan grant, 1), refreshes: config.RefreshToken != ""}
-	added.current <- grant{refresh: config.RefreshToken}
+	added.current <- grant{Refresh: config.RefreshToken}
 	c.accounts[key] = added
 	return added
 }
@@ -71,7 +78,7 @@ type account struct {
 
 // token returns an access token, and whether it was fetched just now. It fetches
 // one if the kept token is due for renewal or is the refused one.
-func (a *account) token(ctx context.Context, refused string, fetch func(last grant) (grant, error)) (access string, fresh bool, err error) {
+func (a *account) token(ctx context.Context, refused string, fetch func(last grant) (grant, bool, error)) (access string, fresh bool, err error) {
 	var held grant
 	select {
 	case held = <-a.current:
@@ -79,20 +86,20 @@ func (a *account) token(ctx context.Context, refused string, fetch func(last gra
 		return "", false, ctx.Err()
 	}
 	defer func() { a.current <- held }()
-	if held.access == refused {
-		held.access = ""
+	if held.Access == refused {
+		held.Access = ""
 	}
-	if held.access != "" && (held.renewAt.IsZero() || time.Now().Before(held.renewAt)) {
-		return held.access, false, nil
+	if held.usable(refused) {
+		return held.Access, false, nil
 	}
-	next, err := fetch(held)
-	if err != nil {
-		return "", false, err
-	}
+
+	next, fresh, err := fetch(held)
 	if !a.refreshes {
 		// Client credentials can always be used again, and a refresh token may lapse.
-		next.refresh = ""
+		next.Refresh = ""
 	}
-	held = next
-	return held.access, true, nil
+	if next.Access != "" { // also if it could not be stored: the last refresh token may be spent
+		held = next
+	}
+	return held.Access, fresh, err
 }
