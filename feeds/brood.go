@@ -173,7 +173,7 @@ func (b *brood) launch(ctx context.Context, plan childPlan) error {
 	if b.control.Raised && b.control.MaxRequests > child.control.MaxRequests {
 		opts.MaxRequests = b.control.MaxRequests
 	}
-	if _, err = b.retry(ctx, string(plan.ID), opts, b.control.Accepts); errors.Is(err, grid.ErrState) {
+	if _, err = b.retry(ctx, string(plan.ID), opts, b.control.Accepts, b.cascade.Deadline); errors.Is(err, grid.ErrState) {
 		return nil // someone else was quicker
 	}
 	return err

@@ -15,7 +15,7 @@ const cleanupWait = 10 * time.Second
 // Retry resumes a failed feed at the page or the block that failed. It accepts
 // the violations so far: the limits on them count afresh.
 func (s *Service) Retry(ctx context.Context, id string, opts api.FeedRetry) (api.Feed, error) {
-	f, err := s.retry(ctx, id, opts, true)
+	f, err := s.retry(ctx, id, opts, true, time.Time{})
 	if err == nil {
 		err = f.rouseFamily(ctx)
 	}
@@ -25,7 +25,7 @@ func (s *Service) Retry(ctx context.Context, id string, opts api.FeedRetry) (api
 	return f.report(ctx)
 }
 
-func (s *Service) retry(ctx context.Context, id string, opts api.FeedRetry, acceptViolations bool) (*feed, error) {
+func (s *Service) retry(ctx context.Context, id string, opts api.FeedRetry, acceptViolations bool, parentDeadline time.Time) (*feed, error) {
 	return s.amend(ctx, id, func(f *feed) (*grid.Change, error) {
 		if state := f.state(); state != grid.Failed {
 			return nil, refuse(grid.ErrState, "feed %s is %s: only a failed feed can be retried", id, state)
@@ -54,6 +54,7 @@ func (s *Service) retry(ctx context.Context, id string, opts api.FeedRetry, acce
 		if f.control.Accepts = acceptViolations; acceptViolations {
 			f.control.Tolerated = f.counts().Rejected
 		}
+		f.control.ParentDeadline = parentDeadline
 		s.demand(f.root())
 		c.If = append(c.If, f.sameCascade)
 		return c, nil

@@ -33,7 +33,7 @@ func (f *feed) heldCodes() []string {
 func (f *feed) descendFrom(parent *feed, brood broodID) {
 	f.spec.Parent, f.spec.Brood, f.spec.Root = parent.id, brood, parent.root()
 	f.spec.Ancestors, f.spec.Depth, f.spec.FilesRoot = parent.heldCodes(), parent.spec.Depth, parent.spec.FilesRoot
-	f.spec.ParentPipeline = parent.spec.Pipeline
+	f.spec.ParentPipeline, f.control.ParentDeadline = parent.spec.Pipeline, parent.cascade.Deadline
 	if brood != partsBrood {
 		f.spec.Depth++
 	}

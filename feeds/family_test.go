@@ -2,8 +2,10 @@ package feeds
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gridnode/gridnode/api"
@@ -172,4 +174,28 @@ func TestFailedPartPublishesNothingUntilRetriedOrCancelled(t *testing.T) {
 	c.retry(id, api.FeedRetry{})
 	equal(t, "counts", c.ends(id, "succeeded").Records, api.RecordCounts{Read: 100_000, Rejected: 1, Delivered: 99_999})
 	equal(t, "files", c.files(), "in.csv out.jsonl")
+}
+
+func TestChildrenStopAtTheirParentsTimeoutAndResumeWithIt(t *testing.T) {
+	var slow atomic.Bool
+	slow.Store(true)
+	source := serveAPI(t, 1, func(_ *pagedAPI, _ http.ResponseWriter, r *http.Request, _, _ int) bool {
+		held := slow.Load()
+		if held {
+			<-r.Context().Done()
+		}
+		return held
+	})
+	c := startCluster(t, 1)
+	c.applyChild(source.source(), toSink)
+	c.write("in.csv", csvOf(2))
+	id := c.run(fromCSV, toChildren(2), "limits: {timeout: 2s}")
+	c.ends(id, "failed", "limits.timeout")
+	for _, child := range c.list(Filter{Parent: id}) {
+		c.ends(child.ID, "failed", "the timeout of its parent")
+	}
+	slow.Store(false)
+	c.retry(id, api.FeedRetry{})
+	equal(t, "children", *c.ends(id, "succeeded").Children, api.Children{Total: 2, Succeeded: 2})
+	equal(t, "records", strings.Count(c.sink.received(), "\n"), 2*perPage)
 }

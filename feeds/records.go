@@ -77,6 +77,8 @@ type controlRecord struct {
 	// limits on violations count from there.
 	Tolerated   int64     `json:"tolerated,omitzero"`
 	CancelledAt time.Time `json:"cancelled_at,omitzero"`
+	// ParentDeadline is when the feed that set this round going runs out of time.
+	ParentDeadline time.Time `json:"parent_deadline,omitzero"`
 	// Generation names the prefix of the violations. A dismissal starts a new one.
 	Generation int        `json:"generation,omitzero"`
 	Dismissed  ruleCounts `json:"dismissed,omitzero"` // or replayed
@@ -114,9 +116,10 @@ type cascadeRecord struct {
 
 	// Window is nil unless the feed is incremental and has begun to read. Highest is the
 	// greatest mark within it, and Fresh counts the records that no earlier feed had read.
-	Window  *windowRecord `json:"window,omitzero"`
-	Highest pipeline.Mark `json:"highest,omitzero"`
-	Fresh   int64         `json:"fresh,omitzero"`
+	Window    *windowRecord `json:"window,omitzero"`
+	Highest   pipeline.Mark `json:"highest,omitzero"`
+	HighestAt time.Time     `json:"highest_at,omitzero"` // when it was read
+	Fresh     int64         `json:"fresh,omitzero"`
 
 	// Parts read the source of a split feed, whose own counts stay zero until they have all succeeded.
 	Parts      []feedID `json:"parts,omitzero"`

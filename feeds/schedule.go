@@ -190,7 +190,7 @@ func (t *timetable) resume(ctx context.Context, last *feed) (bool, error) {
 	if last.spec.Fingerprint != "" && last.fingerprint(ctx) != last.spec.Fingerprint {
 		return false, nil
 	}
-	_, err := t.retry(ctx, string(last.id), api.FeedRetry{}, false)
+	_, err := t.retry(ctx, string(last.id), api.FeedRetry{}, false, time.Time{})
 	if !errors.Is(err, grid.ErrState) {
 		return true, err
 	}

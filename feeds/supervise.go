@@ -79,7 +79,8 @@ func (f *feed) beginning(now time.Time) grid.Change {
 		if next.StartedAt.IsZero() {
 			next.StartedAt = now.UTC()
 		}
-		if timeout := f.def.Limits.Timeout; timeout > 0 {
+		next.Deadline = f.control.ParentDeadline
+		if timeout := f.def.Limits.Timeout; timeout > 0 && (next.Deadline.IsZero() || now.Add(timeout).Before(next.Deadline)) {
 			next.Deadline = now.Add(timeout).UTC()
 		}
 	}
@@ -120,6 +121,9 @@ func (f *feed) finished() bool {
 // idle returns the outcome for a feed that is not to read a page now.
 func (f *feed) idle(now time.Time) (grid.Outcome, bool) {
 	if deadline := f.cascade.Deadline; !deadline.IsZero() && !now.Before(deadline) {
+		if deadline.Equal(f.control.ParentDeadline) {
+			return f.fail(fmt.Errorf("the feed did not finish within the timeout of its parent, feed %s (limits.timeout)", f.spec.Parent)), true
+		}
 		return f.fail(fmt.Errorf("the feed did not finish within its timeout of %s (limits.timeout)", f.def.Limits.Timeout)), true
 	}
 	cause := f.failure()
