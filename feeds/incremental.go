@@ -27,9 +27,17 @@ type windowRecord struct {
 	Horizon pipeline.Mark `json:"horizon,omitzero"`
 }
 
-// reached is the watermark after a feed whose highest mark is this.
-func (w *windowRecord) reached(highest pipeline.Mark) pipeline.Mark {
-	return w.Mark.Later(highest.Bounded(w.Began, w.Horizon))
+// reached is the watermark after a feed that has read everything.
+func (f *feed) reached() pipeline.Mark {
+	w := f.cascade.Window
+	return w.Mark.Later(f.def.Incremental.Bounded(f.cascade.Highest, w.Began, f.cascade.HighestAt.Sub(w.Began), w.Horizon))
+}
+
+// noteHighest takes in a mark that had been read by the given time.
+func (c *cascadeRecord) noteHighest(m pipeline.Mark, at time.Time) {
+	if m.Compare(c.Highest) > 0 {
+		c.Highest, c.HighestAt = m, at
+	}
 }
 
 // planBackfill gives a draft the window that its request asks for, if any.
@@ -129,7 +137,7 @@ func (f *feed) moveWatermark(ctx context.Context) error {
 			return err
 		}
 		next := w.watermarkRecord
-		next.Feed, next.Mark = f.id, window.reached(f.cascade.Highest)
+		next.Feed, next.Mark = f.id, f.reached()
 		switch {
 		case w.Epoch != window.Epoch, next.Mark.Compare(w.Mark) < 0:
 			return w.write(ctx, []grid.KeyOp{grid.Purge(w.seenPrefix(f.id))})
@@ -203,7 +211,7 @@ func (f *feed) eachSighted(ctx context.Context, visit func(pack []byte) error) e
 
 // markWarnings names an incremental field that no record of a first feed had.
 func (f *feed) markWarnings() []string {
-	if !f.tracks() || f.spec.Part > 0 || f.def.Incremental.ByFile() || f.cascade.Fresh == 0 || !f.cascade.Window.reached(f.cascade.Highest).IsZero() {
+	if !f.tracks() || f.spec.Part > 0 || f.def.Incremental.ByFile() || f.cascade.Fresh == 0 || !f.reached().IsZero() {
 		return nil
 	}
 	return []string{fmt.Sprintf("no record had a value for %q, which incremental follows; check its spelling", f.def.Incremental.Field)}

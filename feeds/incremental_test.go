@@ -261,3 +261,38 @@ func TestDefinitionsThatWouldLoseDataAreRefusedAtTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestZonelessStampsWestOfUTCHideNoRecord(t *testing.T) {
+	stamp := func(ago time.Duration) string {
+		return time.Now().UTC().Add(-7*time.Hour - ago).Format(`"2006-01-02 15:04:05.000000"`)
+	}
+	t.Run("changed during the read", func(t *testing.T) {
+		var mu sync.Mutex
+		pages := []string{"", "1 " + stamp(time.Hour), ""}
+		source := serveAPI(t, 2, func(_ *pagedAPI, w http.ResponseWriter, _ *http.Request, page, _ int) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			if page == 2 && pages[2] == "" {
+				pages[1], pages[2] = "1 "+stamp(time.Microsecond), "2 "+stamp(0)
+			}
+			fmt.Fprintf(w, `{"data":[%s],"next":%s}`, stamped(pages[page : page+1])[0], []string{"", "2", "null"}[page])
+			return true
+		})
+		c := startCluster(t, 1)
+		c.apply(strings.Replace(source.source(), "query: {", `query: {since: "${watermark}", `, 1), "incremental: {field: at, lookback: 0s}", idsToSink)
+		for _, want := range []string{"1 2", "1", ""} {
+			ids, _ := c.delivers(api.FeedRequest{})
+			equal(t, "ids", ids, want)
+		}
+	})
+	t.Run("beside a stamp from the future", func(t *testing.T) {
+		c, source := startCluster(t, 1), serveChanging(t)
+		c.apply(source.source(), "incremental: {field: at}", idsToSink)
+		rows := []string{"1 " + stamp(time.Hour), `2 "2999-01-01 00:00:00"`}
+		source.hold(rows...)
+		c.delivers(api.FeedRequest{})
+		source.hold(append(rows, "3 "+stamp(0))...)
+		ids, _ := c.delivers(api.FeedRequest{})
+		equal(t, "ids", ids, "3")
+	})
+}

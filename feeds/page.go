@@ -73,8 +73,10 @@ func (w *pageWriter) add(ctx context.Context, r *pipeline.Result) error {
 		w.hold(id.blockKey(i, next.Blocks), block)
 	}
 	if w.feed.tracks() && len(r.Sifted.Sightings) > 0 {
-		next.Highest, next.Fresh = next.Highest.Later(r.Sifted.Highest), next.Fresh+int64(r.Sifted.Fresh)
-		floor := w.feed.def.Incremental.Start(next.Window.reached(next.Highest))
+		next.noteHighest(r.Sifted.Highest, time.Now().UTC())
+		next.Fresh += int64(r.Sifted.Fresh)
+		inc, window := w.feed.def.Incremental, next.Window
+		floor := inc.Start(window.Mark.Later(inc.Lowest(next.Highest, window.Began, window.Horizon)))
 		if pack := packSightings(r.Sifted, floor.Rank()); pack != nil {
 			w.hold(id.sightedPrefix()+seqText(next.Blocks), pack)
 		}

@@ -106,7 +106,8 @@ func (f *feed) addCounts(part *feed) {
 	c, p := &f.cascade, part.cascade
 	c.Pages, c.Done, c.Total = c.Pages+p.Pages, c.Done+p.Done, c.Total+p.Total
 	c.Read, c.Filtered, c.Rejected, c.Accepted = c.Read+p.Read, c.Filtered+p.Filtered, c.Rejected+p.Rejected, c.Accepted+p.Accepted
-	c.Added, c.Highest, c.Fresh = c.Added+p.Added, c.Highest.Later(p.Highest), c.Fresh+p.Fresh
+	c.Added, c.Fresh = c.Added+p.Added, c.Fresh+p.Fresh
+	c.noteHighest(p.Highest, p.HighestAt)
 	for rule, n := range p.Rules {
 		c.Rules.add(rule, n)
 	}

@@ -14,6 +14,12 @@ import (
 // defaultLookback covers a transaction that commits some time after it stamped its rows.
 const defaultLookback = 5 * time.Minute
 
+// No clock is further from UTC than these.
+const (
+	furthestWest = 12 * time.Hour
+	furthestEast = 14 * time.Hour
+)
+
 // Incremental is how a pipeline reads only what is new.
 type Incremental struct {
 	// Field is the source's name of the field once the definition is parsed.
@@ -27,6 +33,7 @@ type Incremental struct {
 	reader  *record.Type // nil if neither the schema nor Format says what the field is
 	layout  string       // of a Format that is a pattern
 	zone    *time.Location
+	zoned   bool // the schema names the zone
 }
 
 // ByFile reports whether the pipeline remembers files in place of a watermark.
@@ -74,7 +81,7 @@ func (inc *Incremental) settleType(at At, fields []Field) {
 			inc.Format = cmp.Or(inc.Format, f.Format)
 		}
 		if zone, err := record.Zone(f.Timezone); err == nil && f.Timezone != "" {
-			inc.zone = zone
+			inc.zone, inc.zoned = zone, true
 		}
 	}
 	if inc.Format == "" {
@@ -151,11 +158,7 @@ func (inc *Incremental) Start(watermark Mark) Mark {
 	if !watermark.value.IsTime() {
 		return watermark
 	}
-	lookback := defaultLookback
-	if inc.Lookback != nil {
-		lookback = *inc.Lookback
-	}
-	start := watermark.at(watermark.value.Time().Add(-lookback))
+	start := watermark.at(watermark.value.Time().Add(-inc.lookback()))
 	// A coarse format asks the source for more than that, and all of it must be recognised.
 	if asked, err := inc.read(inc.Render(start)); err == nil && asked.Compare(start) < 0 {
 		start.value = asked.value
@@ -174,15 +177,59 @@ func (m Mark) at(t time.Time) Mark {
 	return Mark{record.Timestamp(t), m.layout}
 }
 
-// Bounded returns the watermark for the highest mark that a feed has read. A record
-// that changes behind a feed's cursor is stamped after the feed began, and above the
-// horizon that the source then gave, if any: the next feed must not start past those.
-func (m Mark) Bounded(began time.Time, horizon Mark) Mark {
-	if !horizon.IsZero() && horizon.class() == m.class() && horizon.Compare(m) < 0 {
-		m = horizon
+// Bounded returns the watermark for the highest mark that a feed has read, at the latest when it had
+// run for took. A record that changes behind a feed's cursor is stamped after the feed began, and above
+// the horizon that the source then gave, if any: the next feed must not start past those.
+func (inc *Incremental) Bounded(m Mark, began time.Time, took time.Duration, horizon Mark) Mark {
+	if !horizon.IsZero() && horizon.class() == m.class() && horizon.Compare(m) <= 0 {
+		m, took = horizon, 0
 	}
-	if m.value.IsTime() && m.value.Time().After(began) {
-		return m.at(began.Truncate(time.Microsecond))
+	if !m.value.IsTime() {
+		return m
+	}
+	limit := began.Truncate(time.Microsecond)
+	if inc.unplaced(m) {
+		limit = inc.clockAt(began, m.value.Time(), took)
+	}
+	if m.value.Time().After(limit) {
+		return m.at(limit)
 	}
 	return m
+}
+
+// Lowest is at or below what Bounded gives for m, or for any higher mark, however long the feed takes.
+func (inc *Incremental) Lowest(m Mark, began time.Time, horizon Mark) Mark {
+	if inc.unplaced(m) {
+		began = began.Add(-furthestWest).Truncate(time.Second)
+	}
+	return inc.Bounded(m, began, 0, horizon)
+}
+
+// unplaced reports whether m is the time on a clock whose zone nobody has named.
+func (inc *Incremental) unplaced(m Mark) bool {
+	layout := cmp.Or(inc.layout, m.layout)
+	return m.value.Kind() == record.KindTimestamp && !inc.zoned && layout != "" && !strings.Contains(layout, "07")
+}
+
+// clockAt is a time that such a clock had reached at began, given that it showed stamp at most took later.
+func (inc *Incremental) clockAt(began, stamp time.Time, took time.Duration) time.Time {
+	earliest := began.Add(-furthestWest).Truncate(time.Second)
+	shown := stamp
+	if took > inc.lookback()/10 { // the lookback covers a short read
+		shown = stamp.Add(-took).Truncate(time.Second)
+	}
+	switch {
+	case shown.Before(earliest), shown.After(began.Add(furthestEast)): // the stamp says nothing of the clock
+		return earliest
+	case shown.After(began):
+		return began.Truncate(time.Second)
+	}
+	return shown
+}
+
+func (inc *Incremental) lookback() time.Duration {
+	if inc.Lookback != nil {
+		return *inc.Lookback
+	}
+	return defaultLookback
 }
