@@ -79,7 +79,8 @@ func (b *binder) aggregate(e *ast.FuncCall, name string) *node {
 			b.fail(e, "a query may have %d aggregates at most", maxColumns)
 		}
 	}
-	return &node{eval: readSlot(b.width + len(q.groups) + i), id: a.id, kind: a.kind(), slot: -1, cost: 1}
+	// Groups may yet be added.
+	return &node{eval: func(f *frame) record.Value { return f.row[q.width+len(q.groups)+i] }, id: a.id, kind: a.kind(), slot: -1, cost: 1}
 }
 
 func (a *aggregate) kind() record.Kind {

@@ -184,6 +184,10 @@ func (b *binder) columnOf(at ast.Node, s *Source, index int) *node {
 	if c.Kind == record.KindDecimal {
 		n.eval = func(f *frame) record.Value { return c.Read(f.row[slot]) }
 	}
+	if q := b.grouping; q != nil && q.determines(s) && !q.groupsBy(slot) {
+		// To group by it as well changes no group.
+		q.groups = append(q.groups, n)
+	}
 	return b.grouped(n)
 }
 

@@ -26,7 +26,7 @@ var holds = map[ast.Operator][3]bool{
 
 func (b *binder) comparison(op ast.Operator, x, y *node) *node {
 	x, y = b.coerce(x, conversionOf(x, y)), b.coerce(y, conversionOf(y, x))
-	left, right, truth := x.eval, y.eval, holds[op]
+	left, right, truth := numberBeside(x, y), numberBeside(y, x), holds[op]
 	return b.apply(op.String(), record.KindInt, func(f *frame) record.Value {
 		l, r := left(f), right(f)
 		if l.IsNull() || r.IsNull() {
@@ -39,7 +39,34 @@ func (b *binder) comparison(op ast.Operator, x, y *node) *node {
 // same is IS: a comparison in which null equals null.
 func (b *binder) same(x, y *node) *node {
 	x, y = b.coerce(x, conversionOf(x, y)), b.coerce(y, conversionOf(y, x))
-	return b.apply("IS", record.KindInt, func(f *frame) record.Value { return boolean(value.Compare(x.eval(f), y.eval(f)) == 0) }, x, y)
+	left, right := numberBeside(x, y), numberBeside(y, x)
+	return b.apply("IS", record.KindInt, func(f *frame) record.Value { return boolean(value.Compare(left(f), right(f)) == 0) }, x, y)
+}
+
+// spelledNumber returns the number that an argument of text spells. The command
+// line and decimal libraries send numbers so.
+func spelledNumber(n *node) (v record.Value, ok bool) {
+	if n.argument == 0 || !n.value.IsString() {
+		return v, false
+	}
+	v, err := parseNumber(n.value.Str())
+	return v, err == nil
+}
+
+// numberBeside evaluates x, but such an argument as its number where other is one.
+// Beside a column, affinity has seen to that.
+func numberBeside(x, other *node) evaluator {
+	number, spelt := spelledNumber(x)
+	if !spelt || other.slot >= 0 {
+		return x.eval
+	}
+	x.cost += other.cost
+	return func(f *frame) record.Value {
+		if isNumeric(other.kind) || other.eval(f).IsNumber() {
+			return number
+		}
+		return x.value
+	}
 }
 
 func (b *binder) is(e *ast.IsExpr) *node {
@@ -72,7 +99,13 @@ func (b *binder) coerce(x *node, to record.Kind) *node {
 	if to == record.KindAbsent {
 		return x
 	}
-	n := b.apply("as "+to.String(), record.KindAbsent, func(f *frame) record.Value { return f.convert(x.eval(f), to) }, x)
+	convert := func(f *frame) record.Value { return f.convert(x.eval(f), to) }
+	if to == record.KindTimestamp && x.constant && x.value.IsString() && x.value.Str() == "" {
+		convert = func(f *frame) record.Value {
+			return f.Fail(Invalid("a time is never empty text: use IS NULL or IS NOT NULL"))
+		}
+	}
+	n := b.apply("as "+to.String(), record.KindAbsent, convert, x)
 	n.argument = x.argument
 	return n
 }
@@ -85,6 +118,8 @@ func (f *frame) convert(v record.Value, to record.Kind) record.Value {
 			v = record.Float(value.Float(v)) // Equal numbers must give equal text, and SQLite's.
 		}
 		return f.compute("CAST(? AS TEXT)", v)
+	case to == record.KindTimestamp && class == value.Number:
+		return f.Fail(Invalid("a time cannot be compared with the number %s: use unixepoch() or julianday() of it", v.Excerpt()))
 	case to == record.KindString || class != value.Text:
 		return v
 	case to == record.KindDate || to == record.KindTimestamp:
@@ -150,6 +185,9 @@ func (b *binder) among(op string, x *node, items, operands []*node) *node {
 			miss = record.Null()
 		default:
 			set[string(value.AppendKey(nil, item.value))] = true
+			if number, spelt := spelledNumber(item); spelt && x.slot < 0 {
+				set[string(value.AppendKey(nil, number))] = true
+			}
 		}
 	}
 	n := &node{op: op, kind: record.KindInt, operands: append([]*node{x}, operands...)}

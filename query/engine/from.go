@@ -134,7 +134,7 @@ func (b *binder) conditions(order []*Source, where ast.Expr) (all []*node) {
 		s.where = append(s.where, n)
 	}
 	for _, s := range order[1:] {
-		b.planJoin(s, order[:s.level])
+		b.planJoin(s, order[:s.level], all)
 	}
 	return all
 }
@@ -156,7 +156,7 @@ func (b *binder) using(s *Source, before []*Source) (on []*node) {
 
 // planJoin finds the equalities by which rows are looked up, and checks that
 // the rows which match are sure to be on this node.
-func (b *binder) planJoin(s *Source, before []*Source) {
+func (b *binder) planJoin(s *Source, before []*Source, all []*node) {
 	matching := s.where
 	if s.left {
 		matching = s.on
@@ -171,6 +171,9 @@ func (b *binder) planJoin(s *Source, before []*Source) {
 	if s.Table.Global || slices.ContainsFunc(before, s.isBeside) {
 		return
 	}
+	if s.probeThrough(all); slices.ContainsFunc(before, s.isBeside) {
+		return
+	}
 	describe := func(s *Source) string {
 		if len(s.Table.PartitionBy) == 0 {
 			return s.Table.Name + " (which has none)"
@@ -179,6 +182,32 @@ func (b *binder) planJoin(s *Source, before []*Source) {
 	}
 	b.fail(s.ref, "a join of partitioned tables is supported only on equal partition keys of the same type, here those of %s and %s; or make one of them global",
 		describe(before[0]), describe(s))
+}
+
+// probeThrough adds the earlier columns that the partition key equals by way of
+// others, under conditions that every row of the result meets.
+func (s *Source) probeThrough(all []*node) {
+	for _, column := range s.Table.PartitionBy {
+		var starts []int
+		if !s.left {
+			starts = []int{s.offset + column}
+		}
+		for i, probe := range s.probes {
+			if s.index[i] == column && probe.slot >= 0 {
+				starts = append(starts, probe.slot)
+			}
+		}
+		for i := 0; i < len(starts); i++ {
+			for _, other := range equalColumns(all, starts[i]) {
+				if slices.Contains(starts, other.slot) {
+					continue
+				}
+				if starts = append(starts, other.slot); other.level < s.level {
+					s.index, s.probes = append(s.index, column), append(s.probes, other)
+				}
+			}
+		}
+	}
 }
 
 // isBeside reports whether s is joined on all of its partition key to that of other.

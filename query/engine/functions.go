@@ -37,9 +37,16 @@ func (b *binder) function(e *ast.FuncCall) *node {
 			}
 			return v
 		}, args...)
-	case (name == "iif" || name == "if") && n == 3:
-		return b.choose(args[:1:1], args[1:])
+	case (name == "iif" || name == "if") && n >= 2:
+		var conditions, results []*node
+		for ; len(args) >= 2; args = args[2:] {
+			conditions, results = append(conditions, args[0]), append(results, args[1])
+		}
+		return b.choose(conditions, append(results, append(args, b.constant(record.Null()))[0]))
+	case (name == "likely" || name == "unlikely") && n == 1, name == "likelihood" && n == 2:
+		return b.apply("plus", args[0].kind, args[0].eval, args[0])
 	case name == "nullif" && n == 2:
+		b.amongNumbers(args)
 		b.unify(args)
 		return b.apply(name, args[0].kind, func(f *frame) record.Value {
 			if v := args[0].eval(f); value.Compare(v, args[1].eval(f)) != 0 {
@@ -54,11 +61,33 @@ func (b *binder) function(e *ast.FuncCall) *node {
 	if exact := exactFunctions[name]; exact != nil && len(args) > 0 && args[0].kind != record.KindFloat {
 		return b.exactly(e, sql, exact, args)
 	}
-	return b.delegate(e, record.KindAbsent, sql, args...)
+	var kind record.Kind
+	if slices.Contains(bytesFunctions, name) || strings.HasPrefix(name, "substr") && len(args) > 0 && args[0].kind == record.KindBytes {
+		kind = record.KindBytes
+	}
+	return b.delegate(e, kind, sql, args...)
+}
+
+// bytesFunctions must declare their type: in an answer, bytes look like text.
+var bytesFunctions = []string{
+	"unhex", "zeroblob", "randomblob", "jsonb", "jsonb_array", "jsonb_object", "jsonb_insert", "jsonb_patch", "jsonb_remove", "jsonb_replace", "jsonb_set",
+}
+
+// amongNumbers replaces each argument of text by the number that it spells, if it is to be compared with one.
+func (b *binder) amongNumbers(args []*node) {
+	if !slices.ContainsFunc(args, func(n *node) bool { return isNumeric(n.kind) }) {
+		return
+	}
+	for i, arg := range args {
+		if number, spelt := spelledNumber(arg); spelt {
+			args[i] = b.constant(number)
+		}
+	}
 }
 
 func (b *binder) extreme(name string, args []*node) *node {
 	sign := extremeSigns[name]
+	b.amongNumbers(args)
 	return b.apply(name, b.unify(args), func(f *frame) (best record.Value) {
 		for i, arg := range args {
 			v := arg.eval(f)

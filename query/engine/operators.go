@@ -188,13 +188,14 @@ func (b *binder) choose(conditions, results []*node) *node {
 // unify returns the kind that alternatives share, if any. Text beside a time becomes one.
 func (b *binder) unify(alternatives []*node) (kind record.Kind) {
 	var timeKind record.Kind
-	mixed := false
+	mixed, exact := false, true
 	for _, n := range alternatives {
 		if value.ClassOf(n.kind) == value.Time {
 			timeKind = max(timeKind, n.kind)
 		}
 		if !n.constant || !n.value.IsNull() {
 			mixed, kind = mixed || n.kind == record.KindAbsent || kind != record.KindAbsent && kind != n.kind, n.kind
+			exact = exact && (kind == record.KindInt || kind == record.KindDecimal)
 		}
 	}
 	if timeKind != record.KindAbsent {
@@ -214,6 +215,9 @@ func (b *binder) unify(alternatives []*node) (kind record.Kind) {
 			}
 		}
 		return timeKind
+	}
+	if mixed && exact {
+		return record.KindDecimal
 	}
 	if mixed {
 		return record.KindAbsent

@@ -44,14 +44,24 @@ func allowed(n *node, slot int) (choices []*node, known bool) {
 	return nil, false
 }
 
+// equalColumns returns the columns that a condition says are equal to this one.
+func equalColumns(conditions []*node, slot int) (others []*node) {
+	for _, n := range conditions {
+		for side := 0; side < 2 && n.op == "="; side++ {
+			if other := n.operands[1-side]; n.operands[side].slot == slot && other.slot >= 0 {
+				others = append(others, other)
+			}
+		}
+	}
+	return others
+}
+
 // choicesOf is allowed over all conditions, and through a column that must equal this one.
 func choicesOf(conditions []*node, slot int) (fewest []*node, known bool) {
 	slots := []int{slot}
-	for _, n := range conditions {
-		for side := 0; side < 2 && n.op == "="; side++ {
-			if other := n.operands[1-side].slot; n.operands[side].slot == slot && other >= 0 && !slices.Contains(slots, other) {
-				slots = append(slots, other)
-			}
+	for _, other := range equalColumns(conditions, slot) {
+		if !slices.Contains(slots, other.slot) {
+			slots = append(slots, other.slot)
 		}
 	}
 	for _, slot := range slots {

@@ -26,15 +26,16 @@ func (q *Select) OrderForGood() bool {
 		first := q.Sources[0]
 		return len(q.order) > 0 && all(func(t term) bool { return slices.Contains(first.Table.Key, q.nodeOf(t).slot-first.offset) })
 	}
-	if slices.ContainsFunc(q.groups, drifts) || !all(func(t term) bool {
-		return slices.ContainsFunc(q.groups, func(group *node) bool { return group.id == q.nodeOf(t).id })
+	groups := q.groups[:q.written]
+	if slices.ContainsFunc(groups, drifts) || !all(func(t term) bool {
+		return slices.ContainsFunc(groups, func(group *node) bool { return group.id == q.nodeOf(t).id })
 	}) {
 		return false
 	}
-	for i := range q.groups {
+	for i := range groups {
 		q.order = append(q.order, term{node: &node{eval: readSlot(q.width + i)}, column: -1})
 	}
-	return len(q.groups) > 0
+	return len(groups) > 0
 }
 
 func (q *Select) nodeOf(t term) *node {

@@ -53,13 +53,12 @@ func (q *Select) Partial(
 
 // partial is what the workers of one Partial share.
 type partial struct {
-	q      *Select
-	inputs []Input
-	taken  atomic.Int64
+	q           *Select
+	inputs      []Input
+	taken, sent atomic.Int64
 
 	mu    sync.Mutex
 	pager sorted.Pager
-	sent  int64
 }
 
 // work reads partitions until none is left. It returns no stream if the rows have gone out unsorted.
@@ -81,24 +80,29 @@ func (p *partial) work(j *joiner) (sorted.Stream, error) {
 		err := g.flush()
 		return g.out.Sorted(), err
 	}
-	s := j.shaper(p.q, func(e sorted.Entry) error { return p.send(j.worker, e) })
+	own := sorted.Pager{Size: PageBytes, Emit: func(page []byte) error {
+		j.rest()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.pager.Emit(page)
+	}}
+	defer func() {
+		j.rest()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.pager.Page = append(p.pager.Page, own.Page...)
+	}()
+	s := j.shaper(p.q, func(e sorted.Entry) error {
+		err := own.Add(e)
+		if err == nil && p.q.limit >= 0 && p.sent.Add(1) >= p.q.wanted() {
+			return errEnough
+		}
+		return err
+	})
 	if err := readAll(s.add); err != nil || s.sorter == nil {
 		return nil, err
 	}
 	return s.sorter.Sorted(), nil
-}
-
-func (p *partial) send(w *worker, e sorted.Entry) error {
-	w.rest()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.pager.Add(e); err != nil {
-		return err
-	}
-	if p.sent++; p.q.limit >= 0 && p.sent >= p.q.wanted() {
-		return errEnough
-	}
-	return nil
 }
 
 // Yield takes a row of a result, with the key by which it is sorted. Both are valid until it returns.

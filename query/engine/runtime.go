@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// rowsPerTurn is how many rows a query handles before it looks at the clock,
-	// and lets another have the processor.
-	rowsPerTurn = 4096
+	// A query lets another have the processor after rowsPerTurn rows, or sooner if
+	// it finds, every rowsPerLook, that they have taken longestTurn.
+	rowsPerTurn, rowsPerLook = 4096, 128
+	longestTurn              = 20 * time.Millisecond
 	// maxWorkers bounds the goroutines, and so the sorters, of a query on one node.
 	maxWorkers = 4
 )
@@ -117,11 +118,14 @@ type worker struct {
 	run     *run
 	handled int
 	hasTurn bool
+	// began is when its turn did. long is set once it has needed one.
+	began   time.Time
+	long    bool
 	sorters []*sorted.Sorter
 }
 
 func (r *run) worker(slots int) *worker {
-	return &worker{frame: frame{ctx: r.ctx, runtime: r.Runtime, row: make([]record.Value, slots)}, run: r}
+	return &worker{frame: frame{ctx: r.ctx, runtime: r.Runtime, row: make([]record.Value, slots)}, run: r, began: time.Now()}
 }
 
 func (w *worker) sorter(limit int64, unique bool) *sorted.Sorter {
@@ -132,14 +136,16 @@ func (w *worker) sorter(limit int64, unique bool) *sorted.Sorter {
 
 // count is called for each row. A query as short as one turn never waits for one.
 func (w *worker) count() error {
-	if w.handled++; w.handled%rowsPerTurn != 0 {
+	w.handled++
+	over := w.handled%rowsPerLook == 0 && (w.handled%rowsPerTurn == 0 || time.Since(w.began) > longestTurn)
+	if !over && w.hasTurn == w.long {
 		return w.Err()
 	}
 	w.rest()
 	if w.ctx.Err() == nil {
 		select {
 		case w.run.turns <- struct{}{}:
-			w.hasTurn = true
+			w.hasTurn, w.long, w.began = true, true, time.Now()
 			return nil
 		case <-w.ctx.Done():
 		}

@@ -26,7 +26,9 @@ type Select struct {
 	filter []*node
 
 	aggregated bool
+	// groups are the GROUP BY, which has written terms, and then the columns that those determine.
 	groups     []*node
+	written    int
 	aggregates []*aggregate
 	having     []*node
 
@@ -161,6 +163,7 @@ func (b *binder) planGroups(q *Select, outputs []output) {
 			q.groups = append(q.groups, b.expr(e))
 		}
 	}
+	q.written = len(q.groups)
 	q.aggregated = len(q.groups) > 0 || slices.ContainsFunc(outputs, func(o output) bool { return hasAggregate(o.at) })
 	if q.aggregated {
 		b.grouping = q
@@ -171,6 +174,15 @@ func (b *binder) planGroups(q *Select, outputs []output) {
 		}
 		q.having = []*node{b.settled(b.expr(having))}
 	}
+}
+
+func (q *Select) groupsBy(slot int) bool {
+	return slices.ContainsFunc(q.groups, func(group *node) bool { return group.slot == slot })
+}
+
+// determines reports whether a group has only one row of a table, since it is grouped by the key.
+func (q *Select) determines(s *Source) bool {
+	return len(s.Table.Key) > 0 && !slices.ContainsFunc(s.Table.Key, func(column int) bool { return !q.groupsBy(s.offset + column) })
 }
 
 // settled refuses an expression that has no one value in a group.
