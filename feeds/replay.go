@@ -135,8 +135,6 @@ func (f *feed) checkReplayable(force bool) error {
 		return refuse(grid.ErrState, "feed %s is a part of feed %s, which takes over its violations once all parts are read: replay that", f.id, f.spec.Parent)
 	case f.spec.Replay != nil && !f.settled():
 		return refuse(grid.ErrState, "feed %s is a replay that failed, so feed %s still has these violations: replay that, or retry this one", f.id, f.spec.Replay.Of)
-	case f.spec.Part > 0:
-		return refuse(grid.ErrState, "feed %s is a part of feed %s: replay that, once all its parts have succeeded", f.id, f.spec.Parent)
 	case len(f.storedViolations()) == 0:
 		return refuse(grid.ErrState, "feed %s has no violations to replay", f.id)
 	case f.control.BrokenReplay != "" && !force:

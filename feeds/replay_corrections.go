@@ -203,13 +203,14 @@ func fromCells(original, row record.Record, malformed bool) record.Record {
 		}
 		if place < 0 {
 			if cell.String() != "" {
-				names, values, edited = append(names, name), append(values, asCell(cell)), true
+				names, values, edited = append(names, name), append(values, editedValue(record.Text(""), cell)), true
 			}
 			continue
 		}
 		was := original.Values[place]
 		if malformed && was.IsString() {
-			values[place] = record.Text(was.Str()).Marked(cell.Mark())
+			was = record.Text(was.Str()).Marked(was.Mark())
+			values[place] = was
 		}
 		if sameText(cell.String(), was.String()) || was.Kind() == record.KindBool && strings.EqualFold(cell.String(), was.String()) {
 			continue
@@ -239,8 +240,11 @@ func asCell(cell record.Value) record.Value {
 
 // editedValue gives a cell the type of the value that it replaces, if it can have that.
 func editedValue(was, cell record.Value) record.Value {
-	cell = asCell(cell)
 	kind := was.Kind()
+	if kind == record.KindText && cell.Kind() == record.KindText && cell.Mark() != was.Mark() {
+		return record.Text(cell.Str()) // unless the export and the source agree, 1.200 has two readings
+	}
+	cell = asCell(cell)
 	switch kind {
 	case record.KindText, record.KindNull:
 		return cell

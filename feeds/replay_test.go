@@ -278,3 +278,43 @@ func TestRetentionStartsWhenTheLastViolationIsReplayed(t *testing.T) {
 	}
 	c.vanishes("feed/")
 }
+
+// An export has commas whatever the source had, so it cannot say what 1.200 means.
+func TestACorrectedNumberIsNotReadByTheExportsMark(t *testing.T) {
+	const from = "source: {file: {path: in.csv, min_age: 0s}}\nschema: {id: int, price: decimal}"
+	c := startCluster(t, 1)
+	id := c.rejecting("id;price\n1;3,50\n2;1.200;surplus\n3;1.3oo\n4;2,5o\n5\n", from, toSink)
+	edits := strings.NewReplacer(",surplus\n", ",\n", ",1.3oo,", ",1.300,", `,"2,5o",`, ",2.50,", ",5,,\n", ",5,1.400,\n")
+	replay := c.replay(id, "csv", edits.Replace(c.export(id, "csv")))
+	equal(t, "the sink", c.sink.received(), `{"id":1,"price":3.50}
+{"id":2,"price":1200}
+{"id":4,"price":2.50}
+`)
+	equal(t, "ambiguous", c.left(replay.ID), `{"id":"3","price":"1.300"}{"id":"5","price":"1.400"}`)
+
+	id = c.rejecting("id,price\n6,1.250,surplus\n7,1.3oo\n", from, toSink)
+	equal(t, "from a file with commas", c.replay(id, "csv", edits.Replace(c.export(id, "csv"))).Records.Delivered, 2)
+}
+
+func TestReplayOfAPush(t *testing.T) {
+	c := startCluster(t, 1)
+	c.apply("source: {push: {}}", "schema: {id: int}", toSink)
+	id := c.ends(must(c.push("", "csv", strings.NewReader("id\n1\ntwo\nthree\n"))).ID, api.Succeeded).ID
+	first := c.replay(id, "csv", strings.Replace(c.export(id, "csv"), ",two\n", ",2\n", 1))
+	c.replay(first.ID, "csv", strings.Replace(c.export(first.ID, "csv"), ",three\n", ",3\n", 1))
+	c.ends(must(c.push("", "csv", strings.NewReader("id\n4\n"))).ID, api.Succeeded)
+	equal(t, "the sink", c.sink.received(), linesOf(4))
+	equal(t, "left", c.left(id)+c.left(first.ID), "")
+}
+
+func TestReplayOfASplitFeed(t *testing.T) {
+	const from = "source: {file: {path: in.csv, min_age: 0s, split: 4}}\nschema: {id: int}"
+	c := startCluster(t, 1)
+	id := c.rejecting(csvOf(200), from, onlyFirst, toFile)
+	c.apply(from, toFile)
+	lines := strings.SplitAfter(c.export(id, "csv"), "\n")
+	some := c.replay(id, "csv", strings.Join(lines[:120], ""))
+	rest := c.replay(id)
+	equal(t, "the files", c.read("out.jsonl")+c.read("out.replay-"+some.ID+".jsonl")+c.read("out.replay-"+rest.ID+".jsonl"), linesOf(200))
+	c.refusesReplay("no violations", id)
+}

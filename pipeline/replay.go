@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gridnode/gridnode/pipeline/record"
 )
@@ -72,7 +73,10 @@ func (d *Definition) Successor(target int, newer *Definition) int {
 
 // A violation's Kinds has a letter for each field: that of its kind or, for a cell
 // whose decimal mark is known, the mark.
-const firstKind = 'a'
+const (
+	firstKind = 'a'
+	wallKind  = 'z' // a timestamp that named no zone
+)
 
 // KindsOf notes what r's JSON does not tell of its values. marks are the block's.
 // It is empty if the JSON tells all.
@@ -92,6 +96,8 @@ func KindsOf(r record.Record, marks []byte) string {
 		}
 		if v.Mark() != 0 {
 			letter = v.Mark()
+		} else if v.Zoneless() && !v.IsNull() {
+			letter = wallKind
 		}
 		kinds = append(kinds, letter)
 	}
@@ -99,6 +105,11 @@ func KindsOf(r record.Record, marks []byte) string {
 		return ""
 	}
 	return string(kinds)
+}
+
+// kindsOfColumns is the Kinds of a malformed row, whose cells are under the right marks once it is corrected.
+func kindsOfColumns(marks []byte) string {
+	return strings.ReplaceAll(string(marks), "\x00", string(firstKind+rune(record.KindString)))
 }
 
 // Restore adds the violation's record to b, with its values as they were read. It
@@ -117,8 +128,11 @@ func (v *Violation) Restore(b *record.Block) bool {
 }
 
 func restored(v record.Value, letter byte) record.Value {
-	if letter < firstKind {
+	if letter < firstKind && v.IsString() {
 		return record.Text(v.Str()).Marked(letter)
+	}
+	if letter == wallKind {
+		return record.Wall(restored(v, firstKind+byte(record.KindTimestamp)).Time())
 	}
 	switch kind := record.Kind(letter - firstKind); kind {
 	case record.KindText:

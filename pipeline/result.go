@@ -50,6 +50,7 @@ func (r *Result) tally(w *workspace) {
 		r.Violations = append(r.Violations, Violation{
 			Rule: RuleMalformed, Message: strings.Clone(m.Message),
 			Position: Position{File: w.in.File, Page: w.in.Page, Row: m.Row}, Record: slices.Clone(m.Original),
+			Kinds: kindsOfColumns(w.in.DecimalMarks),
 		})
 	}
 	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return cmp.Compare(a.Position.Row, b.Position.Row) })
