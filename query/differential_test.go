@@ -65,7 +65,7 @@ func differ(t *testing.T, nodes int, cfg query.Config) {
 		want := askSQLite(t, reference, sql)
 		got, err := c.try(i%nodes, query.Request{SQL: sql})
 		switch {
-		case errors.Is(err, grid.ErrInvalid) && strings.Contains(err.Error(), "partitioned table"):
+		case !g.distributable && errors.Is(err, grid.ErrInvalid) && strings.Contains(err.Error(), "partitioned table"):
 			refused++
 		case err != nil || !sameResult(got.rows, want.rows, ordered):
 			t.Errorf("seed %d: %s\n got %.600s (%v)\nwant %.600s", *seed, sql, got, err, want)

@@ -1,8 +1,10 @@
 package query_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -30,6 +32,8 @@ type generator struct {
 	*rand.Rand
 	// columns are those in scope.
 	columns []string
+	// distributable is set if the last FROM is sure to be of a kind that must be answered.
+	distributable bool
 }
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
@@ -109,10 +113,15 @@ func (g *generator) scope(s shape, alias string) {
 }
 
 func (g *generator) from() (text string) {
-	g.columns = nil
+	g.columns, g.distributable = nil, true
+	var keys []string // the partition keys of the tables so far
 	for i := range 1 + g.IntN(5)/2 {
 		s, alias := shapes[max(g.IntN(len(shapes)+2)-2*min(1, 1-i), 0)%len(shapes)], fmt.Sprint("t", i)
 		before := g.columns
+		earlier, key := keys, alias+"."+cmp.Or(s.partitionBy, s.key)
+		if s.partitionBy != "global" {
+			keys = append(keys, key)
+		}
 		if g.scope(s, alias); i == 0 {
 			text = s.name + " " + alias
 			continue
@@ -121,10 +130,16 @@ func (g *generator) from() (text string) {
 		if other := fmt.Sprint("t", g.IntN(i), ".ik"); strings.HasPrefix(s.columns, "ik") && strings.Contains(strings.Join(before, " "), other) && g.chance(90) {
 			on = alias + ".ik = " + other
 		}
+		join := g.pick(" JOIN ", " JOIN ", " LEFT JOIN ")
+		if s.partitionBy != "global" && (earlier != nil || join != " JOIN ") {
+			g.distributable = g.distributable && slices.ContainsFunc(earlier, func(other string) bool {
+				return (on == key+" = "+other || on == other+" = "+key) && kindOf(key) == kindOf(other)
+			})
+		}
 		if g.chance(30) {
 			on += " AND " + g.expr('b', 1)
 		}
-		text += g.pick(" JOIN ", " JOIN ", " LEFT JOIN ") + s.name + " " + alias + " ON " + on
+		text += join + s.name + " " + alias + " ON " + on
 	}
 	return text
 }
