@@ -38,7 +38,6 @@ var Postgres, MySQL, SQLite, SQLServer = new(Dialect), new(Dialect), new(Dialect
 func init() {
 	*Postgres = Dialect{"PostgreSQL", 65535, `"`, `"`, "$", openPostgres, readPostgres, describePostgres, classifyPostgres}
 	*MySQL = Dialect{"MySQL", 65535, "`", "`", "?", openMySQL, readRows, describeMySQL, classifyMySQL}
-	// SQLite takes a double-quoted name that matches no column for a string.
 	*SQLite = Dialect{"SQLite", 32766, "`", "`", "?", openSQLite, readRows, describeSQLite, classifySQLite}
 	*SQLServer = Dialect{"SQL Server", 2098, "[", "]", "@p", openSQLServer, readRows, describeSQLServer, classifySQLServer}
 }
@@ -55,7 +54,7 @@ func DialectOf(address string) (*Dialect, error) {
 	case "sqlserver":
 		return SQLServer, nil
 	}
-	return nil, errors.New("a database URL starts with postgres://, mysql://, sqlserver:// or sqlite:")
+	return nil, errors.New("a database URL is postgres://..., mysql://..., sqlserver://... or sqlite:PATH")
 }
 
 // Quote spells a name so that it is taken exactly as it is.

@@ -83,7 +83,7 @@ func sqliteClass(declared string) Class {
 		return Text
 	case has("blob"):
 		return Bytes
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("float") || has("double"):
 		return Float
 	}
 	return Any

@@ -119,7 +119,7 @@ func columnFor(table *sqldb.Table, b *batch, field string) *sqldb.Column {
 // fit adds the columns that a table lacks, and widens those that it must.
 func (d *destination) fit(ctx context.Context, table *sqldb.Table, b *batch, like *sqldb.Table) (*sqldb.Table, error) {
 	for _, field := range b.fields {
-		change := ""
+		var change string
 		if c := columnFor(table, b, field); c == nil {
 			definition, err := d.columnDefinition(ctx, b, field, like)
 			if err != nil {

@@ -17,6 +17,9 @@ import (
 // would take twice as many statements where all are.
 const pieces = 8
 
+// firstStep is how many blocks are converted before the first is written.
+const firstStep = 4
+
 // loader writes one batch to a table that has a column for each of its fields.
 type loader struct {
 	*destination
@@ -95,21 +98,40 @@ func (l *loader) columnsAt(places []int) []*sqldb.Column {
 	return columns
 }
 
-// load writes blocks, and returns the records that it could not, in order.
+// load writes blocks, and returns the records that it could not, in order. It
+// converts the next of them while the database takes those before.
 func (l *loader) load(ctx context.Context, tx *transaction, blocks []block) ([]refusal, error) {
-	if err := l.isolate(ctx, tx, l.rowsOf(blocks)); err != nil {
-		return nil, err
+	converted := make(chan []row, len(blocks))
+	var unfit []refusal
+	go func() {
+		defer close(converted)
+		// Each step is twice the last: the first is soon ready, and there are few statements.
+		for n := firstStep; len(blocks) > 0; n *= 2 {
+			if len(blocks) < 2*n {
+				n = len(blocks)
+			}
+			rows, refused := l.rowsOf(blocks[:n])
+			unfit, blocks = append(unfit, refused...), blocks[n:]
+			converted <- rows
+		}
+	}()
+	var err error
+	for rows := range converted {
+		if err == nil {
+			err = l.isolate(ctx, tx, rows)
+		}
 	}
-	slices.SortFunc(l.refused, func(a, b refusal) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), a.Index-b.Index) })
-	return l.refused, nil
+	refused := append(unfit, l.refused...)
+	slices.SortFunc(refused, func(a, b refusal) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), a.Index-b.Index) })
+	return refused, err
 }
 
-func (l *loader) rowsOf(blocks []block) []row {
+func (l *loader) rowsOf(blocks []block) (rows []row, unfit []refusal) {
 	total := 0
 	for _, b := range blocks {
 		total += len(b.Records)
 	}
-	rows := make([]row, 0, total)
+	rows = make([]row, 0, total)
 	deletes := func(record.Record) (bool, error) { return false, nil }
 	if l.DeleteWhen != nil {
 		deletes = l.DeleteWhen.Tester(l.env)
@@ -129,13 +151,13 @@ func (l *loader) rowsOf(blocks []block) []row {
 				field, err = l.fill(r, rec, places)
 			}
 			if err != nil {
-				l.refused = append(l.refused, refusal{b.seq, i, field, err.Error()})
+				unfit = append(unfit, refusal{b.seq, i, field, err.Error()})
 			} else {
 				rows = append(rows, r)
 			}
 		}
 	}
-	return rows
+	return rows, unfit
 }
 
 func (l *loader) placesOf(schema *record.Schema) []int {

@@ -114,6 +114,22 @@ func TestARefusedRowSpoilsNoOther(t *testing.T) {
 	})
 }
 
+func TestALongDeliveryKeepsItsOrder(t *testing.T) {
+	on(t, func(t *testing.T, d *database) {
+		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n > 0))")
+		target := d.target("table: t, key: id")
+		var delivery pipeline.Delivery
+		for n := 1; n <= 40; n++ {
+			delivery.Blocks = append(delivery.Blocks,
+				targettest.Encode(t, target, uint64(n), fmt.Sprintf(`{"id":1,"n":%d}`, n), `{"id":2,"n":"x"}`, fmt.Sprintf(`{"id":%d,"n":0}`, 10+n)))
+		}
+		_, violations, err := target.Write(t.Context(), newEnv(), delivery, nil)
+		harness.Must(t, err)
+		same(t, series(len(violations), func(i int) string { return fmt.Sprint(violations[i-1].Position.Row) }), strings.Fields(strings.Repeat("2 3 ", 40))...)
+		d.expect("SELECT * FROM t", "1|40")
+	})
+}
+
 func TestRefusalsSurviveARerun(t *testing.T) {
 	on(t, func(t *testing.T, d *database) {
 		d.exec("CREATE TABLE t (n int CHECK (n > 0))")
