@@ -72,6 +72,11 @@ func (s *Service) run(ctx context.Context, script *engine.Script, r Request, out
 	}
 }
 
+// steering is an Output that chooses which rows its query reads.
+type steering interface {
+	execute(l *leader, q *engine.Select, t *task, yield engine.Yield) error
+}
+
 // leader is one try at a statement.
 type leader struct {
 	*Service
@@ -112,8 +117,8 @@ func (l *leader) lead() (end api.QueryEnd, err error) {
 		return l.out.Head(api.QueryHead{Columns: q.Names, Types: q.Types()}, q.Route)
 	}
 	execute := (*leader).execute
-	if source, pages := l.out.(*result); pages {
-		execute = source.execute
+	if out, ok := l.out.(steering); ok {
+		execute = out.execute
 	}
 	err = execute(l, q, t, func(_ []byte, row []record.Value) error {
 		if err := begin(); err != nil {

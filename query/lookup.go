@@ -1,8 +1,10 @@
 package query
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,17 +17,17 @@ import (
 	"github.com/gridnode/gridnode/query/value"
 )
 
-// keysPerQuery bounds the parameters of one query of a lookup.
+// keysPerQuery bounds the keys of one query of a lookup.
 const keysPerQuery = 4096
 
 // finder looks rows up by the table's key, so each key finds one row at most, in one partition.
 type finder struct {
 	*Service
-	table *engine.Table
-	// key holds the columns in the step's order. selected is they, and then the wanted ones.
-	key      []int
-	selected string
-	schema   *record.Schema
+	table string
+	// key holds the columns in the step's order. sql selects them, and then the wanted ones.
+	key    []string
+	sql    string
+	schema *record.Schema
 }
 
 // OpenLookup is the pipeline.OpenLookup of tables.
@@ -53,54 +55,73 @@ func (s *Service) OpenLookup(ctx context.Context, _ pipeline.Env, from pipeline.
 		}
 		columns, quoted = append(columns, t.Index(name)), append(quoted, quote(name))
 	}
-	f := &finder{s, t, columns[:len(from.Key)], strings.Join(quoted, ", "), record.NewSchema(fields...)}
-	if !slices.Equal(slices.Sorted(slices.Values(f.key)), slices.Sorted(slices.Values(t.Key))) {
-		return nil, pipeline.Permanentf("a lookup goes by the key of the table %s, which is %v, and not by %v", t.Name, t.Names(t.Key), from.Key)
+	if err := checkKey(t, columns[:len(from.Key)]); err != nil {
+		return nil, classify(err)
 	}
-	return f, nil
+	return &finder{s, t.Name, from.Key, "SELECT " + strings.Join(quoted, ", ") + " FROM " + quote(t.Name), record.NewSchema(fields...)}, nil
 }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func (f *finder) Find(ctx context.Context, keys [][]record.Value) ([]record.Record, error) {
 	found := make([]record.Record, len(keys))
-	for start, size := 0, max(keysPerQuery/len(f.key), 1); start < len(keys); start += size {
-		end := min(start+size, len(keys))
-		if err := f.findSome(ctx, keys[start:end], found[start:end]); err != nil {
-			return nil, classify(fmt.Errorf("look up in the table %s: %w", f.table.Name, err))
+	for start := 0; start < len(keys); start += keysPerQuery {
+		end := min(start+keysPerQuery, len(keys))
+		if _, err := f.Query(ctx, Request{SQL: f.sql}, &matches{finder: f, keys: keys[start:end], found: found[start:end]}); err != nil {
+			return nil, classify(fmt.Errorf("look up in the table %s: %w", f.table, err))
 		}
 	}
 	return found, nil
 }
 
-// findSome asks with an IN for each column, and keeps the rows that match a whole key.
-func (f *finder) findSome(ctx context.Context, keys [][]record.Value, found []record.Record) error {
-	out := &matches{finder: f, wanted: map[string][]int{}, found: found}
-	lists := make([][]record.Value, len(f.key))
-	fitted := make([]record.Value, len(f.key))
-keys:
-	for i, key := range keys {
-		for j, column := range f.key {
+// execute narrows the query to the keys, each in its own partition. SQL could
+// ask only for every combination of their parts, in all of those partitions.
+func (m *matches) execute(l *leader, q *engine.Select, t *task, yield engine.Yield) error {
+	table := q.Sources[0].Table
+	columns := make([]int, len(m.key))
+	for i, name := range m.key {
+		columns[i] = table.Index(name)
+	}
+	if err := checkKey(table, columns); err != nil {
+		return err
+	}
+	m.wanted, t.Keys = map[string][]int{}, map[int][][]byte{}
+	row, fitted := make([]record.Value, len(table.Columns)), make([]record.Value, len(columns))
+	for i, key := range m.keys {
+		for j, column := range columns {
 			var err error
-			if fitted[j], err = f.table.Columns[column].Fit(key[j]); err != nil || fitted[j].IsNull() {
-				continue keys
+			if fitted[j], err = table.Columns[column].Fit(key[j]); err != nil {
+				fitted[j] = record.Null()
 			}
+			row[column] = fitted[j]
 		}
-		for j, v := range fitted {
-			lists[j] = append(lists[j], v)
+		stored, err := table.AppendKey(nil, row)
+		if err != nil {
+			continue // No row can have it.
 		}
-		out.wanted[keyOf(fitted)] = append(out.wanted[keyOf(fitted)], i)
+		name := keyOf(fitted)
+		if m.wanted[name] = append(m.wanted[name], i); len(m.wanted[name]) == 1 {
+			p := table.PartitionOf(row, l.partitions)
+			t.Keys[p] = append(t.Keys[p], stored)
+		}
 	}
-	if len(out.wanted) == 0 {
-		return nil
+	q.Partitions = slices.Sorted(maps.Keys(t.Keys))
+	return l.execute(q, t, yield)
+}
+
+func checkKey(t *engine.Table, columns []int) error {
+	if !slices.Equal(slices.Sorted(slices.Values(columns)), slices.Sorted(slices.Values(t.Key))) {
+		return engine.Invalid("a lookup goes by the key of the table %s, which is %v, and not by %v", t.Name, t.Names(t.Key), t.Names(columns))
 	}
-	var conditions []string
-	for j, column := range f.key {
-		conditions = append(conditions, quote(f.table.Columns[column].Name)+" IN (?"+strings.Repeat(",?", len(lists[j])-1)+")")
+	return nil
+}
+
+func rangesOf(keys [][]byte) (ranges []rows.Range) {
+	slices.SortFunc(keys, bytes.Compare)
+	for _, key := range keys {
+		ranges = append(ranges, rows.Only(string(key)))
 	}
-	sql := "SELECT " + f.selected + " FROM " + quote(f.table.Name) + " WHERE " + strings.Join(conditions, " AND ")
-	_, err := f.Query(ctx, Request{SQL: sql, Args: slices.Concat(lists...)}, out)
-	return err
+	return ranges
 }
 
 func keyOf(values []record.Value) string {
@@ -114,6 +135,7 @@ func keyOf(values []record.Value) string {
 // matches is the Output of a lookup's query.
 type matches struct {
 	*finder
+	keys [][]record.Value
 	// wanted holds the places in found of each key.
 	wanted map[string][]int
 	found  []record.Record

@@ -27,6 +27,8 @@ type task struct {
 	Copies map[string]uint64 `json:"copies,omitempty"`
 	// Stretch is set for a page of a scan.
 	Stretch *stretch `json:"stretch,omitzero"`
+	// Keys holds, by partition, the only rows that a lookup reads.
+	Keys map[int][][]byte `json:"keys,omitempty"`
 	// Once names a transaction.
 	Once string `json:"once,omitzero"`
 }
@@ -86,7 +88,11 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 				if t.Stretch != nil && source == q.Sources[0] {
 					return paging.scan(part, source, row, visit)
 				}
-				return part.Scan(source.Ranges, source.Columns, row, func(string) error { return visit() })
+				ranges := source.Ranges
+				if t.Keys != nil {
+					ranges = rangesOf(t.Keys[snapshot.Partition()])
+				}
+				return part.Scan(ranges, source.Columns, row, func(string) error { return visit() })
 			}
 			return s.viewOf(source.Table).Rows(ctx, snapshot, func(values ...record.Value) error {
 				copy(row, values)
