@@ -153,7 +153,9 @@ func TestPartsAddUpInTheWholeFeed(t *testing.T) {
 	}
 	slices.Sort(nodes)
 	equal(t, "nodes", len(slices.Compact(nodes)), 3)
-	equal(t, "second run", c.ends(c.submit(), "succeeded").Records, api.RecordCounts{Read: rows, Filtered: rows})
+	f = c.ends(c.submit(), "succeeded")
+	equal(t, "second run", f.Records, api.RecordCounts{Read: rows, Filtered: rows})
+	equal(t, "its warnings", strings.Join(f.Warnings, "; "), "")
 }
 
 func TestFailedPartPublishesNothingUntilRetriedOrCancelled(t *testing.T) {

@@ -139,6 +139,7 @@ func TestIncrementalRuns(t *testing.T) {
 					ids, f := c.delivers(api.FeedRequest{})
 					delivered := int64(len(strings.Fields(run.delivered)))
 					equal(t, "ids", ids, run.delivered)
+					equal(t, "warnings", strings.Join(f.Warnings, "; "), "")
 					equal(t, "counts", f.Records, api.RecordCounts{Read: int64(len(rows)), Filtered: int64(len(rows)) - delivered, Delivered: delivered})
 					equal(t, "watermark", c.watermark(), run.watermark)
 					if kind == "http" {

@@ -137,9 +137,10 @@ func (f *feed) gatherParts(ctx context.Context, a *grid.Attempt) error {
 			return fmt.Errorf("gather the violations of part %d: %w", part.spec.Part, err)
 		}
 		// A field is missing only if no part that had records had it.
-		if warnings := part.cascade.Warnings; part.cascade.Read > 0 && !read {
+		had := part.cascade.Read > 0 && (!f.tracks() || f.def.Incremental.ByFile() || part.cascade.Fresh > 0)
+		if warnings := part.cascade.Warnings; had && !read {
 			f.cascade.Warnings, read = warnings, true
-		} else if part.cascade.Read > 0 {
+		} else if had {
 			f.cascade.Warnings = slices.DeleteFunc(f.cascade.Warnings, func(w string) bool { return !slices.Contains(warnings, w) })
 		}
 		f.addCounts(part)

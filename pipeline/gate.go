@@ -185,14 +185,14 @@ func (g *Gate) process(ctx context.Context, w *workspace, c *Chunk) (*Result, er
 	if c.Page != 0 && c.Routes == nil { // a replayed record keeps its first position
 		w.in.Page = c.Page
 	}
-	t := g.takeTransformer(len(w.in.Records) > 0)
-	defer g.returnTransformer(t)
 	result := &Result{Mark: c.Mark, Outputs: make([]Output, len(g.definition.Targets))}
 	if g.Window != nil {
 		if err := g.Window.sift(g.definition.Incremental, &w.in, result); err != nil {
 			return nil, err
 		}
 	}
+	t := g.takeTransformer(len(w.in.Records) > 0)
+	defer g.returnTransformer(t)
 	if err := t.transform(ctx, w, c.Routes, g.finders, result); err != nil {
 		return nil, err
 	}

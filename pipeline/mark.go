@@ -26,8 +26,8 @@ var zonelessLayouts = []string{time.DateOnly, wallLayout, "2006-01-02T15:04:05.9
 // spelt notes the spelling of the value that m was read from.
 func (m Mark) spelt(original record.Value) Mark {
 	m.value = m.value.Clone()
-	if m.value.IsTime() && original.IsTime() && !m.value.Time().Equal(original.Time()) {
-		m.layout = wallLayout // the schema's zone has placed a database's zoneless time
+	if m.value.IsTime() && original.IsTime() && (original.Zoneless() || !m.value.Time().Equal(original.Time())) {
+		m.layout = wallLayout // a database's zoneless time, which the schema's zone may have placed
 	}
 	if m.value.IsTime() && original.IsString() {
 		for _, layout := range zonelessLayouts {
