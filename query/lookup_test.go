@@ -12,11 +12,11 @@ import (
 )
 
 func TestALookupReadsOnlyWhereItsKeysAre(t *testing.T) {
-	const size, wanted = 40_000, 300
+	const size, wanted = 40_000, 200
 	c := start(t, 1, query.Config{})
 	target, objects := c.target("name: t, key: [a, b]"), make([]string, size)
 	for i := range objects {
-		objects[i] = fmt.Sprintf(`{"a":%d,"b":%d,"v":"%01000d"}`, i, -i, i)
+		objects[i] = fmt.Sprintf(`{"a":%d,"b":%d,"v":"%01000d"}`, i%wanted, -i/wanted, i)
 	}
 	_, _, err := target.Write(t.Context(), targettest.Env(t), pipeline.Delivery{Blocks: []pipeline.Encoded{targettest.Encode(t, target, 1, objects...)}}, nil)
 	must(t, err)
@@ -35,7 +35,7 @@ func TestALookupReadsOnlyWhereItsKeysAre(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		must(t, err)
 		for i, r := range found {
-			if r.Schema == nil || r.Get("v").Str() != fmt.Sprintf("%01000d", i) {
+			if r.Schema == nil || r.Get("v").Str() != fmt.Sprintf("%01000d", i*wanted+i) {
 				t.Fatalf("key %d finds %v", i, r)
 			}
 		}
