@@ -34,9 +34,7 @@ func (t *table) decimalMarks(text []byte, options Options) []byte {
 			}
 		}
 	}
-	fractions := foldedNames(slices.DeleteFunc(slices.Clone(options.Fields), func(f pipeline.Field) bool {
-		return f.Type != "decimal" && f.Type != "float"
-	}))
+	fractions := fractionNames(options.Fields)
 	pointIsUsual := t.delimiter == ','
 	for i, name := range t.schema.Names() {
 		pointIsUsual = pointIsUsual && (commas[i] <= points[i] || !fractions[foldName(name)])
@@ -49,4 +47,8 @@ func (t *table) decimalMarks(text []byte, options Options) []byte {
 		}
 	}
 	return marks
+}
+
+func fractionNames(fields []pipeline.Field) map[string]bool {
+	return foldedNames(slices.DeleteFunc(slices.Clone(fields), func(f pipeline.Field) bool { return f.Type != "decimal" && f.Type != "float" }))
 }

@@ -99,10 +99,20 @@ func (t *table) fault(s *splitter) string {
 	case len(s.cells) > width && usedWidth(s.cells) > width:
 		return fmt.Sprintf("the row has %d cells but the header has %d; a cell that holds %q must be in quotes",
 			usedWidth(s.cells), width, t.delimiter)
-	case width > 1 && bytes.Equal(s.raw, t.header):
+	case width > 1 && t.isHeader(s.cells):
 		return "the row repeats the header"
 	}
 	return ""
+}
+
+// isHeader allows for what differs between files that were joined: case, quotes and a byte order mark.
+func (t *table) isHeader(cells [][]byte) bool {
+	for i := len(t.header) - 1; i > 0; i-- {
+		if !bytes.EqualFold(bytes.TrimSpace(cells[i]), t.header[i]) {
+			return false
+		}
+	}
+	return bytes.EqualFold(bytes.Trim(cells[0], "\ufeff\" "), t.header[0])
 }
 
 // original is a row that is no record as JSON, with every cell kept.

@@ -124,6 +124,11 @@ func (r *row) count(fields map[string]bool) {
 	r.known = len(seen)
 }
 
+// names reports whether one of the row's cells is a folded name.
+func (r row) names(name string) bool {
+	return slices.ContainsFunc(r.cells, func(cell []byte) bool { return foldName(string(cell)) == name })
+}
+
 // looksLikeNumber reports a cell of digits and punctuation, such as a number, a date or a time.
 func looksLikeNumber(cell []byte) bool {
 	digits := false

@@ -23,8 +23,8 @@ const (
 type table struct {
 	dialect
 	schema *record.Schema
-	marks  []byte // each column's decimal mark, or 0
-	header []byte // as it is in the file
+	marks  []byte   // each column's decimal mark, or 0
+	header [][]byte // its cells
 }
 
 // readTable finds the layout of the file that w begins, and takes all up to its first record.
@@ -48,6 +48,9 @@ func readTable(w *window, usual byte, options Options) (*table, error) {
 	if err := checkText(text[:header.end], w.at.Lines, options.Encoding); err != nil {
 		return nil, err
 	}
+	if bytes.IndexByte(header.raw, 0) >= 0 {
+		return nil, errorAt(header.line, "the header holds a zero byte, so the file is not text; an archive such as tar must be unpacked first")
+	}
 	if _, open, broken := found.lastRow(text[:header.end], true); broken {
 		return nil, &Error{w.lineAt(open), errOpenQuote}
 	}
@@ -55,7 +58,10 @@ func readTable(w *window, usual byte, options Options) (*table, error) {
 	if len(names) > MaxColumns {
 		return nil, &Error{header.line, errColumns}
 	}
-	t := &table{dialect: found.dialect, schema: record.NewSchema(names...), header: bytes.Clone(header.raw)}
+	t := &table{dialect: found.dialect, schema: record.NewSchema(names...)}
+	for _, cell := range header.cells[:len(names)] {
+		t.header = append(t.header, bytes.Clone(bytes.TrimSpace(cell)))
+	}
 	t.padded = len(header.cells) > 1 && bytes.Count(header.raw, []byte{t.delimiter, ' '}) == bytes.Count(header.raw, []byte{t.delimiter})
 	t.marks = t.decimalMarks(text[header.end:], options)
 	w.take(header.end)
@@ -140,6 +146,20 @@ func checkEmptyTable(names []string, fields []pipeline.Field) error {
 		return errorf(0, "there is no column %q, which the schema requires (the columns are %q)", field.From, names[:min(len(names), 40)])
 	}
 	return nil
+}
+
+// rivals reports whether a sheet or an element, which has the folded names for which has is true, could
+// hold records too, beside one that has most of the schema's fields.
+func rivals(has func(name string) bool, most int, fields []pipeline.Field) bool {
+	known := 0
+	for _, field := range fields {
+		if has(foldName(field.From)) {
+			known++
+		} else if field.Required {
+			return false
+		}
+	}
+	return 2*known >= most
 }
 
 func foldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

@@ -155,6 +155,8 @@ type Options struct {
 	SkipRows  *int // lines above the header
 	Records   *Path
 	Sheet     string
+	// MayBeEmpty says that the feed has its records elsewhere, as when one of many parts has none.
+	MayBeEmpty bool
 }
 
 // Position is a record boundary in a file.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,6 +26,10 @@ func openJSONLines(in Input, options Options, at Position) (Reader, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	required := slices.IndexFunc(options.Fields, func(f pipeline.Field) bool { return f.Required })
+	if w.ended && isBlank(w.text) && required >= 0 && !options.MayBeEmpty {
+		return nil, errorf(0, "the file is empty: it has no record with the field %q, which the schema requires", options.Fields[required].From)
 	}
 	first, _ := cutLine(bytes.TrimSpace(w.text))
 	if options.Records != nil || bytes.HasPrefix(first, []byte("[")) || string(bytes.TrimSpace(first)) == "{" {

@@ -64,6 +64,9 @@ func newParquetNode(column *parquet.Column, elements *[]format.SchemaElement, pa
 	}
 	if parent != nil && column.Leaf() {
 		n.leaves, n.convert = []int{column.Index()}, converterOf(column.Type())
+		if is(deprecated.Interval) {
+			n.convert = intervalValue
+		}
 		return n, nil
 	}
 	var names []string
@@ -193,7 +196,8 @@ func converterOf(t parquet.Type) converter {
 	case *format.TimeType:
 		unit := l.Unit.Value.Duration()
 		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
-			return record.String(time.Unix(0, wholeOf(v)*int64(unit)).UTC().Format("15:04:05.999999999")), nil
+			since := time.Duration(wholeOf(v)) * unit // a day's end is 24:00
+			return record.String(fmt.Sprintf("%02d:%s", int64(since/time.Hour), time.Time{}.Add(since).Format("04:05.999999999"))), nil
 		}
 	case *format.TimestampType:
 		unit := l.Unit.Value.Duration()
@@ -212,6 +216,12 @@ func instant(t time.Time, zoned bool) (record.Value, error) {
 		return record.Text(t.UTC().Format(wallClock)), err
 	}
 	return v, nil
+}
+
+// intervalValue spells months, days and milliseconds as a duration of ISO 8601.
+func intervalValue(_ *record.Block, v parquet.Value) (record.Value, error) {
+	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
+	return record.String(fmt.Sprintf("P%dM%dDT%sS", part(0), part(1), strconv.FormatFloat(float64(part(2))/1000, 'f', -1, 64))), nil
 }
 
 func wholeOf(v parquet.Value) int64 {

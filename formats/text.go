@@ -48,6 +48,11 @@ func openText(in Input, code encoding.Encoding, at Position) (*window, error) {
 		code = encoding.Nop
 	}
 	buffered := bufio.NewReaderSize(raw, int(min(in.Size(), 64<<10)))
+	if at.Offset == 0 {
+		if err := checkIsText(buffered); err != nil {
+			return nil, err
+		}
+	}
 	source := transform.NewReader(buffered, unicode.BOMOverride(code.NewDecoder()))
 	if _, err := io.CopyN(io.Discard, source, skip); err != nil {
 		return nil, err

@@ -52,10 +52,11 @@ func openXLSX(in Input, options Options, at Position) (Reader, error) {
 	return r, nil
 }
 
-// chooseSheet takes the named sheet, or else the one visible sheet that has cells or has the most fields of the schema.
+// chooseSheet takes the named sheet, or else the one visible sheet that has cells or has far more fields of the schema than any other.
 func (b *book) chooseSheet(options Options) (*sheetReader, error) {
 	var best *sheetReader
 	var names, tied []string
+	tops := map[string]*sample{}
 	for _, s := range b.sheets {
 		names = append(names, s.Name)
 		if options.Sheet != "" && foldName(s.Name) == foldName(options.Sheet) {
@@ -65,13 +66,18 @@ func (b *book) chooseSheet(options Options) (*sheetReader, error) {
 			continue
 		}
 		r, err := b.openSheet(s, options)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case best == nil || len(best.top.rows) == 0 || r.top.known > best.top.known:
-			best, tied = r, []string{s.Name}
-		case len(r.top.rows) > 0 && r.top.known == best.top.known:
-			tied = append(tied, s.Name)
+		}
+		if tops[s.Name] = r.top; best == nil || len(best.top.rows) == 0 || r.top.known > best.top.known {
+			best = r
+		}
+	}
+	for _, name := range names {
+		if top := tops[name]; top != nil && slices.ContainsFunc(top.rows, func(r row) bool {
+			return top.known == best.top.known || rivals(r.names, best.top.known, options.Fields)
+		}) {
+			tied = append(tied, name)
 		}
 	}
 	if best == nil {
@@ -180,7 +186,7 @@ func (r *sheetReader) add(b *record.Block, number int64, values []record.Value, 
 	names, margin := r.schema.Names(), min(r.margin, len(values))
 	if len(values) > r.margin+len(names) || slices.ContainsFunc(values[:margin], hasContent) {
 		fault = "the row has a cell in a column that has no header"
-	} else if len(names) > 1 && slices.EqualFunc(values[margin:], names, func(v record.Value, name string) bool { return v.Str() == name }) {
+	} else if len(names) > 1 && slices.EqualFunc(values[margin:], names, func(v record.Value, name string) bool { return strings.EqualFold(strings.TrimSpace(v.Str()), name) }) {
 		fault = "the row repeats the header"
 	}
 	if fault != "" {

@@ -3,10 +3,12 @@ package formats
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/tdewolff/parse/v2/xml"
 
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/pipeline/record"
 )
 
 // outline is all the elements at one path of a document.
@@ -15,6 +17,19 @@ type outline struct {
 	count    int
 	fields   map[string]bool // the folded names of their attributes and children
 	children []*outline
+	text     bool // one of them holds some
+}
+
+func (o *outline) has(field string) bool {
+	top, _, _ := strings.Cut(field, ".")
+	return o.fields[field] || o.fields[top]
+}
+
+// beside reports whether two outlines are siblings, or have one name and neither is inside the other.
+func (o *outline) beside(other *outline) bool {
+	a, b := o.path.names, other.path.names
+	shared := min(len(a), len(b))
+	return !slices.Equal(a[:shared], b[:shared]) && (a[len(a)-1] == b[len(b)-1] || slices.Equal(a[:len(a)-1], b[:len(b)-1]))
 }
 
 // outlineOf returns the outlines of the start of a document, parents first. The first is the document itself.
@@ -46,7 +61,7 @@ func outlineOf(text []byte) []*outline {
 		case (kind == xml.EndTagToken || kind == xml.StartTagCloseVoidToken) && len(open) > 1:
 			open, inTag = open[:len(open)-1], false
 		default:
-			inTag = false
+			inTag, top.text = false, top.text || (kind == xml.TextToken || kind == xml.CDATAToken) && !isBlank(m.Text())
 		}
 	}
 	return all
@@ -54,8 +69,7 @@ func outlineOf(text []byte) []*outline {
 
 // findRecords returns the elements that have the most of the schema's fields or, failing that, the
 // list that is all the document holds, which makes that path the sole one.
-func findRecords(text []byte, fields []pipeline.Field) (path xmlPath, sole bool, err error) {
-	all := outlineOf(text)
+func findRecords(text []byte, all []*outline, fields []pipeline.Field) (path xmlPath, sole bool, err error) {
 	if len(all) == 1 || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
 		return path, false, errorAt(0, "the file is not XML: it does not begin with an element")
 	}
@@ -64,7 +78,7 @@ func findRecords(text []byte, fields []pipeline.Field) (path xmlPath, sole bool,
 	for _, o := range all[1:] {
 		known := 0
 		for name := range foldedNames(fields) {
-			if top, _, _ := bytes.Cut([]byte(name), []byte(".")); o.fields[name] || o.fields[string(top)] {
+			if o.has(name) {
 				known++
 			}
 		}
@@ -72,6 +86,11 @@ func findRecords(text []byte, fields []pipeline.Field) (path xmlPath, sole bool,
 			best, most = nil, known
 		}
 		if known == most {
+			best = append(best, o)
+		}
+	}
+	for _, o := range all[1:] {
+		if len(best) == 1 && o.beside(best[0]) && rivals(o.has, most, fields) {
 			best = append(best, o)
 		}
 	}
@@ -87,6 +106,9 @@ func findRecords(text []byte, fields []pipeline.Field) (path xmlPath, sole bool,
 
 func soleList(all []*outline) (xmlPath, bool, error) {
 	for o := all[1]; len(all[0].children) == 1; o = o.children[0] {
+		if len(o.children) == 0 && o.text {
+			return o.path, true, errorf(0, "the file has no list of records, only the text of %s", o.path)
+		}
 		if len(o.children) == 0 {
 			return xmlPath{names: append(slices.Clip(o.path.names), "*")}, true, nil
 		}
@@ -127,4 +149,57 @@ func checkPath(text []byte, p xmlPath) error {
 		}
 	}
 	return errorf(0, "no element is at %s: correct `records`; the file has %s", p, likeliest(all))
+}
+
+// strays finds records that a path, which was chosen by the start of a document, would leave out further on.
+type strays struct {
+	names map[string]bool // folded, of the records and their fields
+	seen  map[string]bool // the paths in that start
+}
+
+func newStrays(all []*outline, records xmlPath, fields []pipeline.Field) strays {
+	s := strays{foldedNames(fields), map[string]bool{}}
+	s.names[foldName(records.names[len(records.names)-1])] = true
+	for _, o := range all {
+		s.seen[o.path.String()] = true
+	}
+	return s
+}
+
+// find returns the path of the open element, which is outside the records, if its name or its attribute's gives it away.
+func (s strays) find(open [][]byte, name []byte) string {
+	if s.names == nil || !s.names[foldName(string(name))] {
+		return ""
+	}
+	var p xmlPath
+	for _, element := range open {
+		p.names = append(p.names, string(localName(element)))
+	}
+	if s.seen[p.String()] {
+		return ""
+	}
+	return p.String()
+}
+
+// hasDecimalCommas reports whether a field for fractions has one in the start of a document.
+func hasDecimalCommas(text []byte, fields []pipeline.Field) bool {
+	fractions := fractionNames(fields)
+	var element []byte
+	for m := newMarkup(text); len(fractions) > 0; {
+		var name, value []byte
+		switch kind, _ := m.Next(); kind {
+		case xml.ErrorToken:
+			return false
+		case xml.StartTagToken:
+			element = m.name()
+		case xml.AttributeToken:
+			name, value = m.name(), m.value()
+		case xml.TextToken, xml.CDATAToken:
+			name, value = element, m.Text()
+		}
+		if bytes.IndexByte(value, ',') >= 0 && fractions[foldName(string(name))] && record.DecimalMark(record.View(value)) == ',' {
+			return true
+		}
+	}
+	return false
 }

@@ -28,6 +28,8 @@ type xmlReader struct {
 	sole bool
 	// ifNone is the fault of a file in which the path finds nothing.
 	ifNone error
+	strays strays
+	commas bool // the file has decimal commas
 }
 
 type span struct{ start, end int }
@@ -57,9 +59,14 @@ func openXML(in Input, options Options, at Position) (Reader, error) {
 	if options.Records != nil {
 		r.path = options.Records.elements
 		r.ifNone = checkPath(top, r.path)
-	} else if r.path, r.sole, err = findRecords(top, options.Fields); err != nil {
-		return nil, err
+	} else {
+		all := outlineOf(top)
+		if r.path, r.sole, err = findRecords(top, all, options.Fields); err != nil {
+			return nil, err
+		}
+		r.strays = newStrays(all, r.path, options.Fields)
 	}
+	r.commas = hasDecimalCommas(top, options.Fields)
 	if at.Offset > 0 {
 		r.window, err = openText(in, options.Encoding, at)
 	}
@@ -86,7 +93,7 @@ func (r *xmlReader) Next(size int) (pipeline.Chunk, error) {
 		if err := checkText(text, before.Lines, options.Encoding); err != nil {
 			return err
 		}
-		parser := xmlParser{mark: options.Decimal}
+		parser := xmlParser{mark: options.Decimal, commas: r.commas}
 		for i, s := range spans {
 			parser.add(b, text[s.start:s.end], before.Records+int64(i)+1)
 		}
@@ -139,6 +146,13 @@ func (r *xmlReader) cut(text []byte, ended bool) (end int, within string, spans 
 				recordDepth, start = len(open), at-len(raw)
 			} else if recordDepth == 0 && r.sole && !r.path.leadsThrough(open) {
 				return 0, "", nil, fault("<%s> is not among the records, which were taken to be %s: set `records`", m.Text(), r.path)
+			}
+			fallthrough
+		case xml.AttributeToken:
+			if recordDepth == 0 && at < len(text) {
+				if stray := r.strays.find(open, m.name()); stray != "" {
+					return 0, "", nil, fault("%s is not among the records, which were taken to be %s: set `records`", stray, r.path)
+				}
 			}
 			continue
 		case xml.StartTagCloseToken:

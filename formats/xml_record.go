@@ -19,6 +19,7 @@ const textField = "#text"
 type xmlParser struct {
 	markup
 	mark   byte
+	commas bool
 	names  []string
 	values []record.Value
 	shapes []*record.Schema // the last at each depth
@@ -127,10 +128,10 @@ func (p *xmlParser) child(depth int) (record.Value, error) {
 	return content, err
 }
 
-// cell takes a point for the decimal mark, as XML Schema does, unless the text has a comma.
+// cell takes a point for the decimal mark, as XML Schema does, unless the text or the file has a comma for one.
 func (p *xmlParser) cell(text []byte) record.Value {
 	v := record.Text(record.View(text))
-	if p.mark == 0 && !strings.Contains(v.Str(), ",") {
+	if p.mark == 0 && !p.commas && !strings.Contains(v.Str(), ",") {
 		return v.Marked('.')
 	}
 	return v.Marked(p.mark)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/gridnode/gridnode/connect/files"
@@ -57,6 +58,7 @@ func (r *reader) resume(ctx context.Context, env pipeline.Env, pattern string) (
 		}
 	}
 	r.listed = time.Now()
+	r.options.MayBeEmpty = r.reportsFiles || len(r.found) > 1 && slices.ContainsFunc(r.found, func(file files.Entry) bool { return file.Size > 0 })
 	for _, file := range r.found {
 		if file.Name > name && (until == nil || file.Name <= string(until.File)) {
 			r.waiting, r.ahead = append(r.waiting, file), r.ahead+file.Size
