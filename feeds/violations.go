@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
@@ -77,7 +80,9 @@ func unpackJSON[T any](pack storedBlock) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode[[]T](data)
+	var violations []T
+	err = jsonv2.Unmarshal(data, &violations, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return violations, err
 }
 
 // Violations lists a feed's stored violations in source order. next is empty at the end.
