@@ -318,3 +318,11 @@ func TestReplayOfASplitFeed(t *testing.T) {
 	equal(t, "the files", c.read("out.jsonl")+c.read("out.replay-"+some.ID+".jsonl")+c.read("out.replay-"+rest.ID+".jsonl"), linesOf(200))
 	c.refusesReplay("no violations", id)
 }
+
+func TestARecordAtTheNestingLimitHidesNoOtherViolation(t *testing.T) {
+	c := startCluster(t, 1)
+	c.write("in.jsonl", `{"id":2,"a":`+strings.Repeat("[", 9999)+strings.Repeat("]", 9999)+"}\n{\"id\":3}\n")
+	id := c.ends(c.run("source: {file: {path: in.jsonl, min_age: 0s}}", onlyFirst, toSink), api.Succeeded).ID
+	equal(t, "exported", strings.Count(c.export(id, "jsonl"), "\n"), 2)
+	equal(t, "replayed", c.replay(id).Records.Read, 2)
+}

@@ -53,10 +53,22 @@ func isBlank(v pipeline.Violation) bool { return v.Rule == "" }
 
 // packViolations makes one stored value of violations, and adds them to counts.
 func packViolations(violations []pipeline.Violation, counts *ruleCounts) ([]byte, error) {
-	for _, v := range violations {
+	for i := range violations {
+		v := &violations[i]
+		if tooDeepToWrap(v.Record) {
+			v.Rule, v.Record, v.Kinds = pipeline.RuleMalformed, encode(string(v.Record)), ""
+			v.Message += "; the record nests too deep to be kept as JSON"
+		}
 		counts.add(v.Rule, 1)
 	}
 	return packJSON(violations)
+}
+
+// tooDeepToWrap reports a record that would take a pack or a listing past the nesting that JSON decoders allow.
+func tooDeepToWrap(record []byte) bool {
+	const suspect, wrappers = 9000, 8
+	return bytes.Count(record, []byte("["))+bytes.Count(record, []byte("{")) > suspect &&
+		!json.Valid([]byte(strings.Repeat("[", wrappers)+string(record)+strings.Repeat("]", wrappers)))
 }
 
 func packJSON[T any](violations []T) ([]byte, error) {
