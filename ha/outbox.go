@@ -14,7 +14,7 @@ const (
 	// spareDelay is how long entries that no commit waits for may gather, so that
 	// they share a write, a sync and an answer. It is also the most that a commit
 	// loses when a follower that it does wait for is slow.
-	spareDelay = 8 * time.Millisecond
+	spareDelay = 20 * time.Millisecond
 )
 
 // outbox gathers one frame per peer and lane.
@@ -45,7 +45,7 @@ func laneOf(m *pb.Message) transport.Lane {
 	return transport.Control
 }
 
-// add queues a message. A spare one goes with the next that is not, or after spareDelay.
+// add queues a message. A spare one goes with the next that is not, or within spareDelay.
 func (o *outbox) add(e envelope, spare bool) {
 	f := o.frame(e.peer, laneOf(e.message))
 	f.data, f.awaited = appendEnvelope(f.data, e), f.awaited || !spare
@@ -92,7 +92,8 @@ func (o *outbox) flush() {
 	}
 	if o.used = held; held > 0 && !o.armed {
 		o.armed = true
-		o.overdue.Reset(spareDelay)
+		// All nodes aim at the same instants, so that a follower takes their frames in one sync.
+		o.overdue.Reset(spareDelay - time.Duration(time.Now().UnixNano())%spareDelay)
 	}
 }
 
