@@ -119,7 +119,7 @@ func (d *distribution) unpack(rows []grid.Row, buffer *[]byte, t *targetRecord) 
 		t.Accepted += int64(block.accepted())
 		t.Bytes += int64(len(block))
 		deletes = append(deletes, grid.Delete(rows[i].Key))
-		if block.records() > 0 {
+		if len(data) > 0 || block.records() > 0 { // one without records may empty a group
 			delivery.Blocks = append(delivery.Blocks, pipeline.Encoded{Seq: t.Last, Records: block.records(), Data: data})
 		}
 	}

@@ -59,7 +59,7 @@ func (w *pageWriter) add(ctx context.Context, r *pipeline.Result) error {
 		total.Filtered += int64(out.Filtered)
 		total.Rejected += int64(out.Rejected)
 		block := storedBlock(out.Data)
-		if out.Records == 0 {
+		if out.Records == 0 && out.Data == nil {
 			if r.Kept == 0 {
 				continue
 			}

@@ -133,7 +133,7 @@ func decodeDefinition(at At, registry *Registry) *Definition {
 			wary.Notice(connector)
 		}
 		d.Targets = append(d.Targets, TargetDefinition{Kind: kind, Target: connector, at: target.Key(kind)})
-		d.program.targets = append(d.program.targets, shared.fork().compileSteps(steps))
+		d.program.addTarget(connector, shared.fork().compileSteps(steps))
 	}
 	d.checkDestinations()
 	d.decodeFlow(at, &doc, registry)

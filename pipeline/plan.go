@@ -14,6 +14,7 @@ type plan struct {
 	bindings []binding // one per input
 	others   []string  // the fields that no input takes
 	targets  []layout
+	groups   []groupLayout
 }
 
 // binding is where an input is found in the record.
@@ -62,6 +63,7 @@ func (p *program) newPlan(schema *record.Schema) *plan {
 		l.schema = record.NewSchema(names...)
 		pl.targets = append(pl.targets, l)
 	}
+	p.planGroups(pl, schema)
 	return pl
 }
 

@@ -22,7 +22,7 @@ type Result struct {
 
 // Output is one target's share of a Result. Filtered and Rejected count what its own steps and its Encode left out.
 type Output struct {
-	Data                        []byte // nil if Records is 0
+	Data                        []byte // nil if Records is 0, unless it empties a group
 	Records, Filtered, Rejected int
 	Added                       int // by its own explode steps
 }

@@ -20,6 +20,9 @@ type program struct {
 	lookups []*lookupPlan
 	shared  []step
 	targets [][]step
+
+	groupings  []*grouping
+	recordKeys [][]string // per target: the key by which it stores whole records, if any
 }
 
 // input is a slot that is filled from the record.

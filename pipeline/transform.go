@@ -30,6 +30,7 @@ type workspace struct {
 	in      record.Block
 	out     []record.Block // per target
 	origins [][]int        // per target: the index in `in` of each record of `out`
+	groups  [][]Group      // per target
 	fates   []fate         // per record of `in`
 	encoded []byte
 }
@@ -119,10 +120,11 @@ func (t *transformer) pass(w *workspace, routes []Route, result *Result) error {
 func (t *transformer) startBlock(w *workspace) {
 	t.frame.Reset()
 	for len(w.out) < len(t.targets) {
-		w.out, w.origins = append(w.out, record.Block{}), append(w.origins, nil)
+		w.out, w.origins, w.groups = append(w.out, record.Block{}), append(w.origins, nil), append(w.groups, nil)
 	}
 	for i := range t.targets {
 		w.out[i].Reset()
+		w.groups[i] = w.groups[i][:0]
 		w.out[i].File, w.out[i].Page, w.origins[i] = w.in.File, w.in.Page, w.origins[i][:0]
 	}
 	w.fates = w.fates[:0]

@@ -59,6 +59,9 @@ func (t *transformer) travel(w *workspace, pl *plan, index int, route Route, res
 			output.Filtered, output.Added = output.Filtered+leg.filtered, output.Added+leg.added
 		}
 	}
+	for i := 0; i < len(pl.groups) && why == nil; i++ {
+		t.noteGroup(&pl.groups[i])
+	}
 	return trip.fate
 }
 
@@ -169,8 +172,16 @@ func (g *Gate) encode(w *workspace, target int, routes []Route, result *Result) 
 			break
 		}
 	}
-	switch output.Records = len(out.Records); {
-	case output.Records == 0:
+	if output.Records = len(out.Records); output.Records == 0 {
+		w.encoded = w.encoded[:0]
+	}
+	grouper, hasGroups := g.definition.Targets[target].Target.(Grouper)
+	groups := w.placeGroups(target)
+	if hasGroups = hasGroups && len(groups) > 0; hasGroups {
+		w.encoded = grouper.AppendGroups(nil, w.encoded, groups)
+	}
+	switch {
+	case output.Records == 0 && !hasGroups:
 	case g.Pack != nil:
 		output.Data = g.Pack(w.encoded)
 	default:

@@ -20,7 +20,10 @@ type batch struct {
 
 type block struct {
 	*memory
-	seq uint64
+	seq    uint64
+	groups []pipeline.Group
+	// superseded are the indexes of rows whose source record comes again in the batch.
+	superseded map[int]bool
 }
 
 // memory is reused from one delivery to the next.
@@ -48,11 +51,15 @@ func decodeBatch(delivery pipeline.Delivery) (*batch, error) {
 	b := &batch{}
 	named := map[string]bool{}
 	for _, encoded := range delivery.Blocks {
-		decoded := blocks.Get().(*memory)
-		if err := decoded.Decode(encoded.Data); err != nil {
+		groups, data, err := decodeGroups(encoded.Data)
+		if err != nil {
 			return nil, pipeline.Permanent(err)
 		}
-		b.blocks, b.records = append(b.blocks, block{decoded, encoded.Seq}), b.records+len(decoded.Records)
+		decoded := blocks.Get().(*memory)
+		if err := decoded.Decode(data); err != nil {
+			return nil, pipeline.Permanent(err)
+		}
+		b.blocks, b.records = append(b.blocks, block{decoded, encoded.Seq, groups, map[int]bool{}}), b.records+len(decoded.Records)
 		var last *record.Schema
 		for _, r := range decoded.Records {
 			if r.Schema == last {

@@ -51,7 +51,13 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 	if _, err := d.readOpenEntry(ctx, d.db.Conns); err != nil {
 		return nil, err
 	}
-	l, err := d.prepare(ctx, b)
+	l := &loader{destination: d}
+	if b.records > 0 { // else it only empties groups
+		if l, err = d.prepare(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	groups, err := d.newRegrouper(ctx, b)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +66,11 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 		e, err := d.readOpenEntry(ctx, tx.conn)
 		if err != nil {
 			return err
+		}
+		if groups != nil {
+			if err := groups.regroup(ctx, tx, b.after(e.Seq)); err != nil {
+				return err
+			}
 		}
 		fresh, err := l.load(ctx, tx, b.after(e.Seq))
 		if err != nil {
@@ -79,6 +90,7 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 	violations := b.violations(refused)
 	if d.state.Seq = b.last(); d.staged() {
 		d.state.add(b.records-len(violations), l.columnNames())
+		d.state.Grouped = d.state.Grouped || groups != nil
 	}
 	return violations, nil
 }

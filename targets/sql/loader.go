@@ -141,6 +141,9 @@ func (l *loader) rowsOf(blocks []block) (rows []row, unfit []refusal) {
 	for _, b := range blocks {
 		values := b.spare(len(b.Records) * len(l.columns))
 		for i, rec := range b.Records {
+			if b.superseded[i] {
+				continue
+			}
 			if rec.Schema != schema {
 				schema, places = rec.Schema, l.placesOf(rec.Schema)
 			}

@@ -18,6 +18,11 @@ var sqliteCreation = regexp.MustCompile("(?i)^CREATE TABLE\\s+(?:(?:\"[^\"]*\")+
 func (d *destination) stage() sqldb.Name { return d.beside("gridnode_stage_" + d.wholeID()) }
 
 func (d *destination) dropStage(ctx context.Context) error {
+	if len(d.ReplaceBy) > 0 {
+		if err := d.define(ctx, "DROP TABLE IF EXISTS "+d.db.Table(d.emptied())); err != nil {
+			return err
+		}
+	}
 	return d.define(ctx, "DROP TABLE IF EXISTS "+d.db.Table(d.stage()))
 }
 
@@ -99,9 +104,15 @@ func (d *destination) publication(ctx context.Context) ([]string, error) {
 		if d.db.Dialect == sqldb.MySQL {
 			remove = "DELETE " + name + " FROM " + name
 		}
+		removeBy := func(fields []string, from string) {
+			statements = append(statements, fmt.Sprintf("%s WHERE (%s) IN (SELECT %[2]s FROM %s)", remove, list(fields), from))
+		}
+		if d.state.Grouped {
+			removeBy(d.ReplaceBy, d.db.Table(d.emptied()))
+		}
 		for _, fields := range [][]string{d.ReplaceBy, d.Key} {
-			if len(fields) > 0 {
-				statements = append(statements, fmt.Sprintf("%s WHERE (%s) IN (SELECT %[2]s FROM %s)", remove, list(fields), stage))
+			if len(fields) > 0 && d.state.Rows > 0 {
+				removeBy(fields, stage)
 			}
 		}
 	}

@@ -24,6 +24,8 @@ type state struct {
 	// Rows and Columns say what the staging table was given.
 	Rows    int      `json:"rows,omitempty"`
 	Columns []string `json:"columns,omitempty"`
+	// Grouped says that there is a table of emptied groups.
+	Grouped bool `json:"grouped,omitempty"`
 }
 
 func decodeState(data pipeline.State) (s state, err error) {
@@ -140,7 +142,7 @@ func (t *target) Join(ctx context.Context, env pipeline.Env, parts []pipeline.St
 			return nil, err
 		}
 		whole.add(part.Rows, part.Columns)
-		whole.Seq = max(whole.Seq, part.Seq)
+		whole.Seq, whole.Grouped = max(whole.Seq, part.Seq), whole.Grouped || part.Grouped
 	}
 	data, err := json.Marshal(whole)
 	if err != nil {
@@ -154,7 +156,7 @@ func (t *target) Finish(ctx context.Context, env pipeline.Env, s pipeline.State)
 		if d.state.Seq == 0 && d.Mode != modeReplace {
 			return nil
 		}
-		return d.close(ctx, d.state.Rows > 0 || d.Mode == modeReplace)
+		return d.close(ctx, d.state.Rows > 0 || d.state.Grouped || d.Mode == modeReplace)
 	})
 }
 

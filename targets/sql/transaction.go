@@ -43,7 +43,13 @@ func (d *destination) transact(ctx context.Context, work func(*transaction) erro
 	case sqldb.Postgres:
 		err = tx.beginPostgres(ctx, d.id())
 	case sqldb.MySQL:
-		err = tx.beginMySQL(ctx, d.id())
+		if d.env.Whole != "" && len(d.ReplaceBy) > 0 {
+			// Parts delete from one staging table, and would deadlock on the gaps between its rows.
+			err = tx.exec(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+		}
+		if err == nil {
+			err = tx.beginMySQL(ctx, d.id())
+		}
 	default:
 		err = tx.exec(ctx, "BEGIN IMMEDIATE")
 	}
