@@ -42,7 +42,7 @@ func sqlQueriesOverOrders(s *scope, results *table) {
 	harness.Must(s, err)
 	definition := strings.Replace(fmt.Sprintf(ordersPipeline, "orders.csv"), "file: {path: out.jsonl}", "table: {name: orders, key: id}", 1)
 	start := time.Now()
-	if feed := c.WaitFeed(c.StartFeed("orders", definition).ID); feed.State != "succeeded" || int(feed.Records.Delivered) != want.Rows {
+	if feed := c.WaitFeed(c.StartFeed("orders", definition).ID); feed.State != "succeeded" || feed.Records.Delivered != want.Rows {
 		s.Fatalf("the feed is %+v, want %d records delivered", feed, want.Rows)
 	}
 	s.Logf("  loaded %s rows/s", number(float64(*rows)/time.Since(start).Seconds()))
