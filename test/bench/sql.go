@@ -83,7 +83,7 @@ func sqlQueriesOverOrders(s *scope, results *table) {
 // sqliteShell runs a script, and returns its output and the shell's peak memory in MiB.
 func sqliteShell(s *scope, database, script string) (out string, peak float64) {
 	const field = "VmHWM:"
-	shell := exec.CommandContext(s.ctx, "sqlite3", "-bail", "-init", os.DevNull, database)
+	shell := exec.CommandContext(s.ctx, harness.Tool(s, "sqlite3", "sqlite"), "-bail", "-init", os.DevNull, database)
 	shell.Stdin = strings.NewReader(script + "\n.system grep " + field + " /proc/$PPID/status >&2\n")
 	var status strings.Builder
 	shell.Stderr = &status
