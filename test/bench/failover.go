@@ -22,6 +22,7 @@ const (
 	jetTimeout = 100 * time.Millisecond
 	// backlogRest tells the memory that a backlog takes from the memory that loading it took.
 	backlogRest = 25 * time.Second
+	atRest      = "private MiB at rest"
 )
 
 var signals = []struct {
@@ -58,14 +59,18 @@ func failoverBacklog(s *scope, results *table) {
 		q.prepareBatches(time.Now().Add(24 * time.Hour))
 		queued := produceBatches(s, q, *backlog)
 		time.Sleep(backlogRest)
+		resting := privateMiB(s, q.processes())
 		measured := strikeEachWay(s, q, q.trial)
+		measured[atRest] = resting
 		q.cluster.WaitSettled()
 		if counts := q.cluster.Counts(); int64(counts.Queued) < queued {
 			s.Fatalf("the counts are %+v, want %d queued", counts, queued)
 		}
 		return measured
 	}})
-	reportPauses(results, "failover, "+number(float64(*backlog))+" queued", all)
+	workload := "failover, " + number(float64(*backlog)) + " queued"
+	reportPauses(results, workload, all)
+	results.compare(workload+", memory at rest", measure{atRest, "MiB without mapped files", true}, all[0])
 }
 
 func reportPauses(results *table, workload string, all []series) {
