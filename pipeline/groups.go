@@ -170,16 +170,7 @@ func (t *transformer) noteGroup(l *groupLayout) {
 // passes runs steps without an explode, and counts nothing.
 func (t *transformer) passes(steps []step) bool {
 	for i := range steps {
-		goesOn, why := true, (*fault)(nil)
-		switch s := &steps[i]; s.action {
-		case set:
-			why = t.set(s)
-		case validate, filter:
-			goesOn, why = t.test(s)
-		case lookup:
-			goesOn, why = t.lookUp(s)
-		}
-		if !goesOn || why != nil {
+		if goesOn, why := t.takeStep(&steps[i]); !goesOn || why != nil {
 			return false
 		}
 	}

@@ -65,20 +65,27 @@ func (t *transformer) travel(w *workspace, pl *plan, index int, route Route, res
 	return trip.fate
 }
 
+// takeStep runs any step but an explode on the record in the frame.
+func (t *transformer) takeStep(s *step) (goesOn bool, why *fault) {
+	switch s.action {
+	case set:
+		return true, t.set(s)
+	case validate, filter:
+		return t.test(s)
+	case lookup:
+		return t.lookUp(s)
+	}
+	return true, nil
+}
+
 // walk takes the record in the frame through steps, and then on to a target or to all.
 func (t *transformer) walk(steps []step, target int) *fault {
 	for i := range steps {
-		goesOn, why := true, (*fault)(nil)
-		switch s := &steps[i]; s.action {
-		case set:
-			why = t.set(s)
-		case validate, filter:
-			goesOn, why = t.test(s)
-		case lookup:
-			goesOn, why = t.lookUp(s)
-		case explode:
+		s := &steps[i]
+		if s.action == explode {
 			return t.explode(s, steps[i+1:], target)
 		}
+		goesOn, why := t.takeStep(s)
 		if why != nil {
 			return why
 		}
