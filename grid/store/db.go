@@ -1,6 +1,7 @@
-// Package store keeps the keys of each partition in one Badger database and
-// writes them behind. A partition's batch reaches the disk whole or not at all,
-// together with its head, which says what the batch stands for.
+// Package store keeps the keys of each partition in one Badger database, with
+// large values in files beside it, and writes them behind. A partition's batch
+// reaches the disk whole or not at all, together with its head, which says what
+// the batch stands for.
 package store
 
 import (
@@ -8,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -20,39 +20,35 @@ import (
 
 // The first byte of every Badger key.
 const (
-	tagData       = 'd' // generation, then the partition's own key
-	tagHead       = 'h' // partition; the value is its generation and its head
-	tagJournal    = 'j' // chunk number
-	tagNudge      = 'n' // see compact
-	tagReclaiming = 'r' // see reclaimingKey
+	tagData    = 'd' // generation, then the partition's own key
+	tagHead    = 'h' // partition; the value is its generation and its head
+	tagJournal = 'j' // chunk number
+	tagNudge   = 'n' // see compact
 )
 
 const (
-	// valueThreshold keeps pages of job states, which are rewritten, in the tree,
-	// and sends packs and blocks to the value log, which compaction never copies.
-	valueThreshold = 3 << 10
-	// valueLogFileSize is also the largest value, and the unit of reclaimed space.
-	valueLogFileSize = 64 << 20
-	// valueLogEntries ends a file of small values early, since the file being
-	// written is never collected. Fewer would make too many files to keep mapped.
-	valueLogEntries = 1024
+	// shelveFrom is the size from which a value goes to the shelf. Pages of job
+	// states are larger, so the tree grows by less than two bytes a job.
+	shelveFrom = 256
+	// largestValue is well above what one command can hold.
+	largestValue = 64 << 20
 	// memTableSize is small because Badger's buffers for a flush are several times as large.
-	memTableSize = 8 << 20
+	memTableSize = 4 << 20
 )
 
 // DB is the database of one node.
 type DB struct {
 	badger *badger.DB
+	shelf  *shelf
 
 	// writing serializes commits, whose versions must reach the disk in order.
 	writing sync.Mutex
 	version atomic.Uint64
-	// keepsVersions, which writing guards, is set during a reclaim.
-	keepsVersions bool
-	// reclaimCutShort is set from Open until Tidy has ended that reclaim.
-	reclaimCutShort bool
-	// loggedBytes and deletions count what was written since the last reclaim.
-	loggedBytes, deletions atomic.Int64
+	// shelvedBytes counts what was written since the last reclaim, and deletions
+	// since the last compaction.
+	shelvedBytes, deletions atomic.Int64
+	// changed is set if a value may have died since the last thorough tidying.
+	changed atomic.Bool
 
 	mu sync.Mutex
 	// live holds the generations in use; any other on disk is garbage.
@@ -77,23 +73,22 @@ func Open(dir string, logger *slog.Logger) (*DB, error) {
 		WithNumLevelZeroTables(3).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
-		WithValueThreshold(valueThreshold).
-		WithValueLogFileSize(valueLogFileSize).
-		WithValueLogMaxEntries(valueLogEntries).
-		WithVerifyValueChecksum(true).
+		// The value log stays empty.
+		WithValueThreshold(shelveFrom).
+		WithValueLogFileSize(1 << 20).
 		WithChecksumVerificationMode(options.OnBlockRead))
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
-	db := &DB{badger: opened, live: map[generation]bool{}, hasGarbage: true}
-	db.version.Store(opened.MaxVersion())
-	reclaiming, err := db.get(reclaimingKey)
-	db.keepsVersions, db.reclaimCutShort = reclaiming != nil, reclaiming != nil
-	if err == nil {
-		err = db.finishJournal()
-	}
+	shelf, err := openShelf(dir)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("finish an interrupted write in %s: %w", dir, err), opened.Close())
+		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), opened.Close())
+	}
+	db := &DB{badger: opened, shelf: shelf, live: map[generation]bool{}, hasGarbage: true}
+	db.version.Store(opened.MaxVersion())
+	db.changed.Store(true)
+	if err := db.finishJournal(); err != nil {
+		return nil, errors.Join(fmt.Errorf("finish an interrupted write in %s: %w", dir, err), db.Close())
 	}
 	return db, nil
 }
@@ -123,7 +118,7 @@ func removeEmptyLogs(dir string) error {
 }
 
 // Close closes the database. Writes that were never sealed and written are lost.
-func (db *DB) Close() error { return db.badger.Close() }
+func (db *DB) Close() error { return errors.Join(db.badger.Close(), db.shelf.close()) }
 
 // Stored is a partition found on disk.
 type Stored struct {
@@ -137,7 +132,7 @@ func (db *DB) Load() (map[int]Stored, error) {
 	keys := db.iterate([]byte{tagHead})
 	defer keys.close()
 	for keys.Rewind(); keys.Valid(); keys.Next() {
-		value, err := valueOf(keys.Item())
+		value, err := keys.value()
 		if err != nil {
 			return nil, err
 		}
@@ -149,58 +144,6 @@ func (db *DB) Load() (map[int]Stored, error) {
 
 func headKey(partition int) []byte {
 	return binary.BigEndian.AppendUint16([]byte{tagHead}, uint16(partition))
-}
-
-func (db *DB) get(key []byte) ([]byte, error) {
-	value, err := db.getOnce(key)
-	if errors.Is(err, errUnreadable) {
-		// The value log's collector may have moved the value between the two steps of a read.
-		return db.getOnce(key)
-	}
-	return value, err
-}
-
-func (db *DB) getOnce(key []byte) ([]byte, error) {
-	txn := db.badger.NewTransactionAt(math.MaxUint64, false)
-	defer txn.Discard()
-	item, err := txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read key %q: %w", key, err)
-	}
-	return valueOf(item)
-}
-
-var errUnreadable = errors.New("the value log is damaged")
-
-// valueOf relies on no empty value being stored: Badger reports a failed read as one.
-func valueOf(item *badger.Item) ([]byte, error) {
-	value, err := item.ValueCopy(nil)
-	if err == nil && len(value) == 0 {
-		err = errUnreadable
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read key %q: %w", item.Key(), err)
-	}
-	return value, nil
-}
-
-// iterator sees the database as it was when it was made.
-type iterator struct {
-	*badger.Iterator
-	txn *badger.Txn
-}
-
-func (db *DB) iterate(prefix []byte) iterator {
-	txn := db.badger.NewTransactionAt(db.version.Load(), false)
-	return iterator{txn.NewIterator(badger.IteratorOptions{Prefix: prefix}), txn}
-}
-
-func (it iterator) close() {
-	it.Close()
-	it.txn.Discard()
 }
 
 // badgerLogger passes on Badger's faults and drops its chatter.

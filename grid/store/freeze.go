@@ -15,5 +15,5 @@ func (s *Space) getFrozen(key []byte) ([]byte, error) {
 	if s.frozen.Seek(key); !s.frozen.Valid() || string(s.frozen.Item().Key()) != string(key) {
 		return nil, nil
 	}
-	return valueOf(s.frozen.Item())
+	return s.frozen.value()
 }

@@ -124,7 +124,7 @@ func (s *Space) Scan(prefix, from string, withValues bool, visit func(key string
 			}
 			var value []byte
 			if withValues {
-				value, err = valueOf(disk.Item())
+				value, err = disk.value()
 			}
 			more = err == nil && visit(key, value)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -71,7 +70,7 @@ func TestSpaceReadsLikeAMapWhileWritesAreUnderWay(t *testing.T) {
 			space.Put(k, nil)
 			delete(model, k)
 		case 5, 6, 7, 8, 9:
-			model[k] = strings.Repeat(fmt.Sprint(step), 1+random.IntN(2)*valueThreshold)
+			model[k] = strings.Repeat(fmt.Sprint(step), 1+random.IntN(2)*shelveFrom)
 			space.Put(k, []byte(model[k]))
 		default:
 			value, err := space.Get(k)
@@ -156,26 +155,5 @@ func TestSnapshotCarriesWhatWasOnDiskAndRefusesDamage(t *testing.T) {
 	}
 	if stray != 0 {
 		t.Fatalf("%d keys of refused snapshots remain", stray)
-	}
-}
-
-func TestDeletedBlocksGiveTheirRoomBack(t *testing.T) {
-	dir := t.TempDir()
-	db, _ := open(t, dir)
-	space, block := db.Create(0), make([]byte, 8<<20)
-	space.Put("kept", bytes.Repeat([]byte("k"), 2*valueThreshold))
-	for i := range reclaimBytes/len(block) + 1 {
-		space.Put(fmt.Sprint("block", i), block)
-		space.Put(fmt.Sprint("block", i-1), nil)
-		flush(t, space, "")
-	}
-	check(t, db.Tidy(t.Context(), false))
-	logs, err := fs.Glob(os.DirFS(dir), "*.vlog")
-	check(t, err)
-	if len(logs) > 2 {
-		t.Fatalf("one live block takes the value logs %q", logs)
-	}
-	if all := contents(t, space); len(all) != 2 || len(all["kept"]) != 2*valueThreshold {
-		t.Fatalf("%d keys remain", len(all))
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	// loadBytes bounds what a load holds in memory between two commits.
-	loadBytes = 8 << 20
+	loadBytes = 4 << 20
 	// snapshotBlock keeps the buffers of many concurrent snapshots small.
 	snapshotBlock = 64 << 10
 )
@@ -28,7 +28,7 @@ func appendWrite(dst []byte, w write) []byte { return appendField(appendField(ds
 
 func readField(r *bufio.Reader, prefix generation) ([]byte, error) {
 	size, err := binary.ReadUvarint(r)
-	if err == nil && size > valueLogFileSize {
+	if err == nil && size > largestValue {
 		err = fmt.Errorf("a field of %d bytes", size)
 	}
 	if err != nil {
@@ -37,6 +37,11 @@ func readField(r *bufio.Reader, prefix generation) ([]byte, error) {
 	field := make([]byte, len(prefix)+int(size))
 	_, err = io.ReadFull(r, field[copy(field, prefix):])
 	return field, err
+}
+
+// streamedCost also charges for a value's size, so that a transaction fills up by loadBytes.
+func (db *DB) streamedCost(w write, size int) int64 {
+	return w.cost() + int64(size)*db.transactionRoom()/loadBytes
 }
 
 // load commits a stream of writes, with prefix before each key.
@@ -55,7 +60,7 @@ func (db *DB) load(r *bufio.Reader, prefix generation) error {
 			return pending.flush()
 		}
 		w := write{key, value}
-		if err := pending.add(w.cost()+int64(len(value))*db.transactionRoom()/loadBytes, w); err != nil {
+		if err := pending.add(db.streamedCost(w, len(value)), w); err != nil {
 			return err
 		}
 	}
@@ -102,7 +107,7 @@ func writeSnapshot(w io.Writer, head []byte, keys iterator) error {
 		if _, err := compressed.Write(record); err != nil {
 			return err
 		}
-		value, err := valueOf(keys.Item())
+		value, err := keys.value()
 		if err != nil {
 			return err
 		}

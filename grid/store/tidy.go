@@ -2,27 +2,23 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 const (
-	// reclaimBytes is how much may enter the value log between two reclaims.
-	reclaimBytes = 4 * valueLogFileSize
-	// staleShare is how much of a value log file must be dead for it to be rewritten.
-	staleShare = 0.5
+	// reclaimBytes is how much may be shelved between two reclaims.
+	reclaimBytes = 8 * shelfFileSize
+	// compactFrom deletions are worth a compaction, if there is also one for each
+	// bytesPerDeletion of the tree, all of which it may rewrite.
+	compactFrom      = 10_000
+	bytesPerDeletion = 512
 )
 
 // Tidy deletes abandoned spaces and gives dead values' room back to the disk. It
-// does the latter after much writing, or, if thorough, after any deletion.
+// does the latter after much writing, or, if thorough, after any. Calls must not overlap.
 func (db *DB) Tidy(ctx context.Context, thorough bool) error {
-	if db.reclaimCutShort {
-		if err := db.endReclaim(true); err != nil {
-			return fmt.Errorf("end an interrupted reclaim: %w", err)
-		}
-		db.reclaimCutShort = false
+	if err := db.shelf.removeRetired(); err != nil {
+		return fmt.Errorf("reclaim disk space: %w", err)
 	}
 	db.mu.Lock()
 	hasGarbage := db.hasGarbage
@@ -33,11 +29,17 @@ func (db *DB) Tidy(ctx context.Context, thorough bool) error {
 			return fmt.Errorf("delete dropped partitions: %w", err)
 		}
 	}
-	if db.deletions.Load() == 0 || (!thorough && db.loggedBytes.Load() < db.reclaimAfter()) {
-		return nil
+	tree := db.treeBytes()
+	if deletions := db.deletions.Load(); thorough && deletions >= max(compactFrom, tree/bytesPerDeletion) {
+		if err := db.compact(); err != nil {
+			return fmt.Errorf("compact the store: %w", err)
+		}
 	}
-	if err := db.reclaim(ctx); err != nil {
-		return fmt.Errorf("reclaim disk space: %w", err)
+	// A reclaim reads the whole tree, so the larger that is, the rarer.
+	if db.shelvedBytes.Load() >= max(reclaimBytes, tree) || thorough && db.changed.Swap(false) {
+		if err := db.reclaim(ctx); err != nil {
+			return fmt.Errorf("reclaim disk space: %w", err)
+		}
 	}
 	return nil
 }
@@ -65,71 +67,17 @@ func (db *DB) deleteGarbage(ctx context.Context) error {
 	return pending.flush()
 }
 
-// reclaimAfter grows with the tree, since a reclaim may rewrite all of it.
-func (db *DB) reclaimAfter() int64 {
-	var tree int64
+func (db *DB) treeBytes() (bytes int64) {
 	for _, level := range db.badger.Levels() {
-		tree += level.Size
+		bytes += level.Size
 	}
-	return max(reclaimBytes, tree)
+	return bytes
 }
 
-// reclaim shrinks the value log.
-//
-// Badger's collector writes back every value whose version is still in the tree,
-// even below a deletion. If a compaction then drops the deletion, the key is back.
-// So earlier deletions first meet their values, and later ones are kept until they
-// have met what was written back.
-func (db *DB) reclaim(ctx context.Context) error {
-	db.deletions.Store(0)
-	db.loggedBytes.Store(0)
-	db.keepNewVersions(true)
-	if err := errors.Join(db.commit([]write{{reclaimingKey, reclaimingKey}}), db.compact()); err != nil {
-		return err
-	}
-	var err error
-	rewritten := false
-	for err == nil && ctx.Err() == nil {
-		if err = db.badger.RunValueLogGC(staleShare); !errors.Is(err, badger.ErrNoRewrite) {
-			rewritten = true
-		}
-	}
-	if errors.Is(err, badger.ErrNoRewrite) {
-		err = nil
-	}
-	return errors.Join(err, db.endReclaim(rewritten))
-}
-
-// reclaimingKey is on disk during a reclaim, so that one cut short by a crash is ended at the next start.
-var reclaimingKey = []byte{tagReclaiming}
-
-func (db *DB) endReclaim(rewritten bool) error {
-	if rewritten {
-		if err := db.compact(); err != nil {
-			return err
-		}
-	}
-	if err := db.commit([]write{{key: reclaimingKey}}); err != nil {
-		return err
-	}
-	db.keepNewVersions(false)
-	return nil
-}
-
-// keepNewVersions stops or resumes the discarding of what is committed from now on.
-func (db *DB) keepNewVersions(keep bool) {
-	db.writing.Lock()
-	defer db.writing.Unlock()
-	if !db.keepsVersions || !keep {
-		db.badger.SetDiscardTs(db.version.Load())
-	}
-	db.keepsVersions = keep
-}
-
-// compact brings all that was written into one level of the tree, which is also
-// how Badger learns which values are dead. Dropping a prefix is its one call that
-// flushes on demand.
+// compact brings all that was written into one level of the tree, which drops
+// deleted keys. Dropping a prefix is Badger's one call that flushes on demand.
 func (db *DB) compact() error {
+	db.deletions.Store(0)
 	nudge := []byte{tagNudge}
 	if err := db.commit([]write{{nudge, nudge}}); err != nil {
 		return err

@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+
+	"github.com/dgraph-io/badger/v4"
 )
 
-// journalChunk cuts a journal into values that Badger accepts.
+// journalChunk cuts a journal into values of a size that the store takes.
 const journalChunk = 8 << 20
 
 // write with no value is a deletion.
@@ -18,7 +20,7 @@ type write struct{ key, value []byte }
 // transaction's bytes, and large enough that the bound on its keys holds too.
 func (w write) cost() int64 {
 	const perKey = 128
-	if len(w.value) >= valueThreshold {
+	if len(w.value) >= shelveFrom {
 		return int64(len(w.key)) + perKey
 	}
 	return int64(len(w.key)+len(w.value)) + perKey
@@ -72,38 +74,51 @@ func (t *transaction) flush() error {
 }
 
 func (db *DB) commit(writes []write) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	return db.commitLocked(writes)
+}
+
+// commitLocked syncs the large values before the tree points to them.
+func (db *DB) commitLocked(writes []write) error {
 	if len(writes) == 0 {
 		return nil
 	}
-	db.writing.Lock()
-	defer db.writing.Unlock()
+	var large [][]byte
+	for _, w := range writes {
+		if len(w.value) >= shelveFrom {
+			large = append(large, w.value)
+			db.shelvedBytes.Add(int64(len(w.value)))
+		}
+	}
+	places, err := db.shelf.put(large)
+	if err != nil {
+		return fmt.Errorf("write to the store: %w", err)
+	}
 	version := db.version.Load() + 1
 	txn := db.badger.NewTransactionAt(version, true)
 	defer txn.Discard()
 	for _, w := range writes {
-		var err error
-		if len(w.value) == 0 {
-			if w.key[0] == tagData {
-				db.deletions.Add(1)
-			}
+		switch {
+		case len(w.value) == 0:
+			db.deletions.Add(1)
 			err = txn.Delete(w.key)
-		} else {
+		case len(w.value) >= shelveFrom:
+			err = txn.SetEntry(badger.NewEntry(w.key, places[0].encode()).WithMeta(metaShelved))
+			places = places[1:]
+		default:
 			err = txn.Set(w.key, w.value)
 		}
 		if err != nil {
 			return fmt.Errorf("write key %q: %w", w.key, err)
-		}
-		if len(w.value) >= valueThreshold {
-			db.loggedBytes.Add(int64(len(w.value)))
 		}
 	}
 	if err := txn.CommitAt(version, nil); err != nil {
 		return fmt.Errorf("commit to the store: %w", err)
 	}
 	db.version.Store(version)
-	if !db.keepsVersions {
-		db.badger.SetDiscardTs(version - 1)
-	}
+	db.badger.SetDiscardTs(version - 1)
+	db.changed.Store(true)
 	return nil
 }
 
@@ -135,7 +150,7 @@ func (db *DB) finishJournal() error {
 	chunks := db.iterate([]byte{tagJournal})
 	defer chunks.close()
 	for chunks.Rewind(); chunks.Valid(); chunks.Next() {
-		chunk, err := valueOf(chunks.Item())
+		chunk, err := chunks.value()
 		if err != nil {
 			return err
 		}

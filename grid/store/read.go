@@ -1,0 +1,79 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+// ErrDamaged is wrapped by the error of a read that finds other bytes than were written.
+var ErrDamaged = errors.New("the store is damaged")
+
+// metaShelved is the user meta of a Badger entry whose value is a place.
+const metaShelved = 1
+
+func (db *DB) get(key []byte) (value []byte, err error) {
+	defer db.shelf.leave(db.shelf.enter())
+	err = db.withItem(key, func(item *badger.Item) (err error) {
+		value, err = db.valueOf(item)
+		return err
+	})
+	return value, err
+}
+
+// withItem calls use with the newest version of the key, unless it is absent.
+func (db *DB) withItem(key []byte, use func(*badger.Item) error) error {
+	txn := db.badger.NewTransactionAt(math.MaxUint64, false)
+	defer txn.Discard()
+	item, err := txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read key %q: %w", key, err)
+	}
+	return use(item)
+}
+
+func (db *DB) valueOf(item *badger.Item) ([]byte, error) {
+	if at, shelved := placeOf(item); shelved {
+		return db.shelf.get(at)
+	}
+	return item.ValueCopy(nil)
+}
+
+func placeOf(item *badger.Item) (at place, shelved bool) {
+	if item.UserMeta() != metaShelved {
+		return at, false
+	}
+	// Only a value in Badger's value log can fail to be read, and there is none.
+	_ = item.Value(func(encoded []byte) error {
+		at = decodePlace(encoded)
+		return nil
+	})
+	return at, true
+}
+
+// iterator sees the database as it was when it was made.
+type iterator struct {
+	*badger.Iterator
+	txn *badger.Txn
+	db  *DB
+	era uint64
+}
+
+func (db *DB) iterate(prefix []byte) iterator {
+	era := db.shelf.enter()
+	txn := db.badger.NewTransactionAt(db.version.Load(), false)
+	return iterator{txn.NewIterator(badger.IteratorOptions{Prefix: prefix}), txn, db, era}
+}
+
+func (it iterator) value() ([]byte, error) { return it.db.valueOf(it.Item()) }
+
+func (it iterator) close() {
+	it.Close()
+	it.txn.Discard()
+	it.db.shelf.leave(it.era)
+}
