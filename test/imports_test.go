@@ -16,6 +16,7 @@ var layers = [][]string{
 	{"cmd"},
 	{"."},
 	{"web"},
+	{"metrics"},
 	{"client"},
 	{"httpjob"},
 	{"feeds"},
@@ -27,7 +28,7 @@ var layers = [][]string{
 	{"grid"},
 	{"ha"},
 	{"partition"},
-	{"api", "config"},
+	{"api", "config", "telemetry"},
 }
 
 // strangers are the later layers that a package must still know nothing of.
