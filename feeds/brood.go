@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -256,7 +255,7 @@ func (b *brood) fill(ctx context.Context, failed, waiting []grid.Row, free int) 
 			if err != nil {
 				return err
 			}
-			plan.ID = newFeedID(time.Now(), partition)
+			plan.ID = newFeedID(b.grid.Now(), partition)
 		}
 		plan.Round, free = 0, free-1
 		b.do(grid.Delete(row.Key), put(b.key(runningShelf, string(plan.ID)), plan),

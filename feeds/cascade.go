@@ -68,7 +68,7 @@ func (f *feed) readPages(ctx context.Context, a *grid.Attempt) error {
 	reading := ctx
 	if deadline := f.cascade.Deadline; !deadline.IsZero() {
 		var cancel context.CancelFunc
-		reading, cancel = context.WithDeadline(ctx, deadline)
+		reading, cancel = context.WithTimeout(ctx, deadline.Sub(f.grid.Now()))
 		defer cancel()
 	}
 	cursor, first := f.cascade.Cursor, f.cascade.Pages+1
@@ -132,7 +132,7 @@ func (c *cascade) consume(ctx context.Context, r *pipeline.Result) error {
 	// Whether to go on is decided before the commit, because the commit charges the next request.
 	after := *c.feed
 	after.cascade, after.undelivered = next, c.undelivered+bytes
-	_, idle := after.idle(time.Now())
+	_, idle := after.idle(c.grid.Now())
 	goOn := !idle && !c.attempt.ShouldYield()
 	prepay := goOn && !c.source.ReadAhead() && c.budget.canPrepay()
 	if prepay {

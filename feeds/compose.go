@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
@@ -41,7 +40,7 @@ func (s *Service) compose(v version, given map[string]record.Value, requestedCod
 	if err != nil {
 		return nil, invalid(err)
 	}
-	spec := specRecord{Pipeline: v.def.Name, Version: v.Version, Params: encode(params), CreatedAt: time.Now().UTC()}
+	spec := specRecord{Pipeline: v.def.Name, Version: v.Version, Params: encode(params), CreatedAt: s.grid.Now().UTC()}
 	if spec.Code, err = v.def.PartitionCode(params, requestedCode); err != nil {
 		return nil, invalid(err)
 	}

@@ -88,7 +88,7 @@ func (s *Service) cancel(ctx context.Context, id string, byParent bool) (*feed, 
 		if f.spec.Part > 0 && !byParent {
 			return nil, refuse(grid.ErrState, "feed %s is a part of feed %s, which can be cancelled only as a whole", id, f.spec.Parent)
 		}
-		f.control.CancelledAt = time.Now().UTC()
+		f.control.CancelledAt = s.grid.Now().UTC()
 		// Success deletes the open key. The cascade record changes too often to check.
 		return &grid.Change{
 			If:     []grid.Check{{Key: openPrefix + f.id.inverted(), Value: []byte(f.spec.Pipeline)}},

@@ -36,12 +36,12 @@ type targetError struct{ error }
 func (s *Service) runDistribution(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {
 	f, index, err := s.open(ctx, a)
 	if f == nil || err != nil {
-		return waitUntil(time.Now().Add(parkedFor)), err
+		return waitUntil(s.grid.Now().Add(parkedFor)), err
 	}
 	d := &distribution{feed: f, attempt: a, index: index, target: f.def.Targets[index].Target}
 	outcome, err := d.run(ctx)
 	if failed, ok := errors.AsType[targetError](err); ok && ctx.Err() == nil {
-		return d.backOff(failed.error, time.Now()), nil
+		return d.backOff(failed.error, s.grid.Now()), nil
 	}
 	return outcome, err
 }
@@ -65,7 +65,7 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 			return outcome, nil
 		case !d.begun():
 			return waitUntil(time.Time{}), nil
-		case time.Now().Before(retryAt):
+		case d.grid.Now().Before(retryAt):
 			return d.sleep(retryAt), nil
 		case !tended && d.children().open() > 0:
 			moved, err := d.tendChildren(ctx)
@@ -89,7 +89,7 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 			}
 			return d.finish(ctx)
 		default:
-			return d.sleep(d.nextLook(time.Now())), nil
+			return d.sleep(d.nextLook(d.grid.Now())), nil
 		}
 	}
 }

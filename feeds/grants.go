@@ -33,7 +33,7 @@ func (s *Service) renewGrant(ctx context.Context, name string, renew func(contex
 	if err != nil {
 		return fmt.Errorf("read the stored oauth2 token: %w", err)
 	}
-	leased, cancel := context.WithDeadline(ctx, held.HeldUntil)
+	leased, cancel := context.WithTimeout(ctx, held.HeldUntil.Sub(s.grid.Now()))
 	defer cancel()
 	sealed, renewErr := renew(leased, held.Sealed)
 	if renewErr != nil {
@@ -64,7 +64,7 @@ func (s *Service) holdGrant(ctx context.Context, home int, key string) (grantRec
 		if err != nil {
 			return held, err
 		}
-		if now := time.Now(); now.After(held.HeldUntil) {
+		if now := s.grid.Now(); now.After(held.HeldUntil) {
 			held.HeldUntil = now.Add(grantLease).UTC()
 			_, err = s.grid.Commit(ctx, home, grid.Change{If: []grid.Check{{Key: key, Value: view.Values[0]}}, Ops: []grid.KeyOp{put(key, held)}})
 			if !errors.Is(err, grid.ErrConflict) {

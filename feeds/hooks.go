@@ -56,7 +56,7 @@ func (f *feed) hookJobs(ctx context.Context) (jobs []grid.Job, err error) {
 func (s *Service) runHook(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {
 	f, index, err := s.open(ctx, a)
 	if f == nil || err != nil {
-		return waitUntil(time.Now().Add(parkedFor)), err
+		return waitUntil(s.grid.Now().Add(parkedFor)), err
 	}
 	call, err := decode[hookPayload](a.Payload)
 	var summary record.Block

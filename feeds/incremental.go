@@ -74,7 +74,7 @@ func (f *feed) openWindow(ctx context.Context, a *grid.Attempt) error {
 	if err != nil {
 		return err
 	}
-	window := &windowRecord{From: inc.Start(w.Mark), Epoch: w.Epoch, Mark: w.Mark, Seen: w.Seen, Began: time.Now().UTC()}
+	window := &windowRecord{From: inc.Start(w.Mark), Epoch: w.Epoch, Mark: w.Mark, Seen: w.Seen, Began: f.grid.Now().UTC()}
 	if source, ok := f.source().(pipeline.Horizon); ok && !inc.ByFile() {
 		env := f.env
 		env.Watermark = inc.Render(window.From)

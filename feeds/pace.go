@@ -42,7 +42,7 @@ func (s *Service) pace(ctx context.Context, host string, interval time.Duration,
 		if turn, err = decode[time.Time](view.Values[0]); err != nil {
 			return err
 		}
-		if now := time.Now(); turn.Before(now) {
+		if now := s.grid.Now(); turn.Before(now) {
 			turn = now
 		} else if turn.Sub(now) > maxBooking && !must {
 			return pipeline.WaitUntil(turn.Add(-rand.N(maxBooking)), fmt.Errorf("the rate_limit has no turn before %s", turn.Format(time.RFC3339)))

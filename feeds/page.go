@@ -73,7 +73,7 @@ func (w *pageWriter) add(ctx context.Context, r *pipeline.Result) error {
 		w.hold(id.blockKey(i, next.Blocks), block)
 	}
 	if w.feed.tracks() && len(r.Sifted.Sightings) > 0 {
-		next.noteHighest(r.Sifted.Highest, time.Now().UTC())
+		next.noteHighest(r.Sifted.Highest, w.feed.grid.Now().UTC())
 		next.Fresh += int64(r.Sifted.Fresh)
 		inc, window := w.feed.def.Incremental, next.Window
 		floor := inc.Start(window.Mark.Later(inc.Lowest(next.Highest, window.Began, window.Horizon)))
@@ -146,7 +146,7 @@ func (w *pageWriter) end(page pipeline.Page) (change grid.Change, next cascadeRe
 	if len(page.Files) > 0 && w.feed.tracks() {
 		change.Ops = append(change.Ops, put(w.feed.id.sightedPrefix()+"page"+seqText(uint64(next.Pages)), noteFiles(page.Files)))
 	}
-	if now := time.Now(); !page.More || bytes >= wakeBytes || bytes > 0 && now.After(next.QuietUntil) {
+	if now := w.feed.grid.Now(); !page.More || bytes >= wakeBytes || bytes > 0 && now.After(next.QuietUntil) {
 		change.Wake, next.QuietUntil = w.feed.distributionRefs(), now.Add(quietSpell).UTC()
 	}
 	w.reset(next)

@@ -116,7 +116,7 @@ func (s *Service) runSweep(ctx context.Context, a *grid.Attempt) (grid.Outcome, 
 	if err != nil || view.Values[0] != nil {
 		return grid.Outcome{}, err
 	}
-	if due := p.Feed.time().Add(2 * uploadTimeout); view.Values[1] == nil && time.Now().Before(due) {
+	if due := p.Feed.time().Add(2 * uploadTimeout); view.Values[1] == nil && s.grid.Now().Before(due) {
 		return waitUntil(due), nil
 	}
 	return grid.Outcome{Change: grid.Change{Ops: []grid.KeyOp{grid.Purge(p.Feed.prefix())}}}, nil

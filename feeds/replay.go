@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
@@ -150,7 +149,7 @@ func (f *feed) draftReplay(ctx context.Context) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now().UTC()
+	now := f.grid.Now().UTC()
 	r := &feed{Service: f.Service, id: newFeedID(now, f.id.partition()), text: newest.Text, spec: specRecord{
 		Pipeline: f.spec.Pipeline, Version: newest.Version, Params: f.spec.Params, Code: f.spec.Code,
 		CreatedAt: now, FilesRoot: f.spec.FilesRoot, Replay: &replayRecord{Of: f.id},

@@ -108,7 +108,7 @@ func (s *Service) runSchedule(ctx context.Context, a *grid.Attempt) (grid.Outcom
 	var next grid.Next
 	switch now := s.cfg.Now(); {
 	case s.cfg.OnDemand:
-		return waitUntil(time.Now().Add(parkedFor)), nil
+		return waitUntil(s.grid.Now().Add(parkedFor)), nil
 	case t.schedule() == nil || t.Paused:
 		if t.Owed = nil; t.schedule() == nil {
 			t.Times = ""
@@ -122,7 +122,7 @@ func (s *Service) runSchedule(ctx context.Context, a *grid.Attempt) (grid.Outcom
 	case t.Owed != nil:
 		next, err = grid.Continue(), t.startOwed(ctx)
 	case now.Before(t.Due):
-		next = grid.Wait(time.Now().Add(t.Due.Sub(now)))
+		next = grid.Wait(s.grid.Now().Add(t.Due.Sub(now)))
 	case t.Due.IsZero(): // the library sees no further tick
 		next = grid.Wait(time.Time{})
 	default:
@@ -146,7 +146,7 @@ func (t *timetable) tick(ctx context.Context, now time.Time) (next grid.Next, er
 		}
 	}
 	if last != nil && !last.state().Ended() {
-		return grid.Wait(time.Now().Add(heldTickRecheck)), nil
+		return grid.Wait(t.grid.Now().Add(heldTickRecheck)), nil
 	}
 	t.Due = t.schedule().Next(now)
 	draft, err := t.compose(t.version, t.schedule().Given(), "")
@@ -165,7 +165,7 @@ func (t *timetable) tick(ctx context.Context, now time.Time) (next grid.Next, er
 		t.Resumes, t.NotBefore = 0, time.Time{}
 	}
 	partition, err := t.grid.Place(ctx, draft.spec.Code, "")
-	t.Last, t.Owed = newFeedID(time.Now(), partition), &childPlan{Params: draft.spec.Params, Code: draft.spec.Code}
+	t.Last, t.Owed = newFeedID(t.grid.Now(), partition), &childPlan{Params: draft.spec.Params, Code: draft.spec.Code}
 	return grid.Continue(), err
 }
 

@@ -54,7 +54,7 @@ type Config struct {
 	TargetPatience time.Duration
 	// CheckFilesRoot, if set, returns an error unless all nodes see the same files root.
 	CheckFilesRoot func(context.Context) error
-	// Now is the clock of schedules. It defaults to time.Now.
+	// Now is the clock of schedules. It defaults to the grid's.
 	Now func() time.Time
 }
 
@@ -76,7 +76,7 @@ func New(cfg Config, g *grid.Grid) *Service {
 	cfg.TargetPatience = cmp.Or(cfg.TargetPatience, defaultTargetPatience)
 	s := &Service{cfg: cfg, grid: g, pool: pipeline.NewPool(0)}
 	if cfg.Now == nil {
-		s.cfg.Now = time.Now
+		s.cfg.Now = g.Now
 	}
 	for i := range s.bookings {
 		s.bookings[i] = make(chan struct{}, 1)

@@ -16,7 +16,7 @@ const stopRecheck = 25 * time.Millisecond
 // settlement closes a feed that has succeeded or been cancelled. Its retention
 // starts now, or else when its violations are dismissed.
 func (f *feed) settlement() grid.Change {
-	f.cascade.SettledAt = time.Now().UTC()
+	f.cascade.SettledAt = f.grid.Now().UTC()
 	c := grid.Change{
 		If: []grid.Check{f.sameControl},
 		Ops: []grid.KeyOp{
@@ -64,12 +64,12 @@ func (s *Service) runCleanup(ctx context.Context, a *grid.Attempt) (grid.Outcome
 	// feed's job may have started distributions after the cancel was committed.
 	unended := func(job *grid.Status) bool { return job != nil && !job.State.Ended() }
 	if unended(f.job) || slices.ContainsFunc(f.distributions, unended) {
-		outcome := waitUntil(time.Now().Add(stopRecheck))
+		outcome := waitUntil(s.grid.Now().Add(stopRecheck))
 		outcome.Cancel = f.distributionRefs()
 		return outcome, nil
 	}
 	if settled, err := f.cancelChildren(ctx); !settled || err != nil {
-		return waitUntil(time.Now().Add(stopRecheck)), err
+		return waitUntil(s.grid.Now().Add(stopRecheck)), err
 	}
 	if err := errors.Join(f.abortParts(ctx), f.abortTargets(ctx)); err != nil {
 		if a.Number < crashAttempts || ctx.Err() != nil {

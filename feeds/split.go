@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
@@ -64,7 +63,7 @@ func (f *feed) planParts(ctx context.Context, a *grid.Attempt) error {
 	next := f.cascade
 	for i, cursor := range cursors {
 		share := shares[i%len(shares)]
-		plan := childPlan{ID: newFeedID(time.Now(), share[i/len(shares)%len(share)]), Part: i + 1, Cursor: cursor}
+		plan := childPlan{ID: newFeedID(f.grid.Now(), share[i/len(shares)%len(share)]), Part: i + 1, Cursor: cursor}
 		next.Parts = append(next.Parts, plan.ID)
 		ops = append(ops, put(partsBrood.shelf(f.id, waitingShelf)+seqText(uint64(i)), plan))
 	}

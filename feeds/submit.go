@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
@@ -49,7 +48,7 @@ func (f *feed) place(ctx context.Context, idempotencyKey string) error {
 	if err != nil {
 		return fmt.Errorf("place the feed: %w", err)
 	}
-	return f.assign(newFeedID(time.Now(), partition))
+	return f.assign(newFeedID(f.grid.Now(), partition))
 }
 
 func (f *feed) assign(id feedID) error {

@@ -24,7 +24,7 @@ const (
 func (s *Service) runFeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {
 	f, _, err := s.open(ctx, a)
 	if f == nil || err != nil {
-		return waitUntil(time.Now().Add(parkedFor)), err
+		return waitUntil(s.grid.Now().Add(parkedFor)), err
 	}
 	f.try = a.Number
 	for turn := 0; ; {
@@ -35,14 +35,14 @@ func (s *Service) runFeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, e
 		case f.cancelled():
 			return waitUntil(time.Time{}), nil // the change that says so has cancelled this job
 		case !f.begun() || f.lacksDistribution():
-			if err := a.Commit(ctx, f.beginning(time.Now())); err != nil {
+			if err := a.Commit(ctx, f.beginning(s.grid.Now())); err != nil {
 				return grid.Outcome{}, fmt.Errorf("begin the feed: %w", err)
 			}
 			continue
 		case f.finished():
 			return f.succeed(ctx, a)
 		}
-		if outcome, idle := f.idle(time.Now()); idle {
+		if outcome, idle := f.idle(s.grid.Now()); idle {
 			return outcome, nil
 		}
 		if turn++; turn > 1 && a.ShouldYield() {

@@ -65,7 +65,7 @@ func (f *feed) readWatermark(ctx context.Context) (*watermark, error) {
 
 // replace stores next unless the record has changed, and drops what only the old one needs.
 func (w *watermark) replace(ctx context.Context, next watermarkRecord) error {
-	next.UpdatedAt = time.Now().UTC()
+	next.UpdatedAt = w.grid.Now().UTC()
 	ops := []grid.KeyOp{put(w.same.Key, next)}
 	if w.Seen.Of != "" && w.Seen.Of != next.Seen.Of {
 		ops = append(ops, grid.Purge(w.seenPrefix(w.Seen.Of)))

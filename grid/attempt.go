@@ -121,7 +121,7 @@ func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next,
 	}
 	next := outcome.Next
 	if next.step == stepRetry && next.until.IsZero() {
-		next.until = retryTime(backoff, t.attempts)
+		next.until = g.retryTime(backoff, t.attempts)
 	}
 	if len(next.note) > MaxResultBytes {
 		return Fail(tooLarge("the result", len(next.note), MaxResultBytes)), nil
@@ -161,16 +161,16 @@ func (g *Grid) afterError(ctx context.Context, err error, t *task, backoff time.
 		// The job is not at fault, so another node may try at once.
 		return Retry(err)
 	}
-	return RetryAt(err, retryTime(backoff, t.attempts))
+	return RetryAt(err, g.retryTime(backoff, t.attempts))
 }
 
 // retryTime is when to try again after the given number of failures: a doubling
 // wait, and up to a quarter more so that jobs that failed together spread out.
-func retryTime(backoff time.Duration, failures uint32) time.Time {
+func (g *Grid) retryTime(backoff time.Duration, failures uint32) time.Time {
 	const longest = 100 * 365 * 24 * time.Hour
 	wait := min(backoff, longest)
 	for i := uint32(1); i < failures && wait < maxBackoff; i++ {
 		wait = min(2*wait, maxBackoff)
 	}
-	return time.Now().Add(wait + rand.N(wait/4+1))
+	return g.Now().Add(wait + rand.N(wait/4+1))
 }

@@ -30,6 +30,8 @@ type Config struct {
 	CodeBytes, PartitionBytes int64
 	Handlers                  map[string]Handler
 	Logger                    *slog.Logger
+	// Now is the node's wall clock. It defaults to time.Now.
+	Now func() time.Time
 }
 
 // Grid is one node's view of all jobs, and the runner of those it owns. Its
@@ -67,6 +69,9 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 	config.CodeBytes = cmp.Or(config.CodeBytes, defaultCodeBytes)
 	config.PartitionBytes = cmp.Or(config.PartitionBytes, defaultPartitionBytes)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	if config.Dir == "" || config.Workers < 0 || config.Retention < 0 {
 		return nil, errors.New("a grid needs a folder, and workers and a retention that are not negative")
 	}
@@ -105,6 +110,9 @@ func (g *Grid) Close() error {
 	g.background.Wait()
 	return errors.Join(g.machine.Sync(), g.machine.db.Close())
 }
+
+// Now is the date on this node, by which the times that handlers give are meant.
+func (g *Grid) Now() time.Time { return g.config.Now() }
 
 // clock is the time since the grid opened, which no change of the date affects.
 func (g *Grid) clock() time.Duration { return time.Since(g.opened) }

@@ -107,7 +107,7 @@ func (s *scheduler) runOnce() time.Duration {
 	}
 	var departures []departure
 	s.mu.Lock()
-	at := moment{instantOf(time.Now()), s.grid.clock()}
+	at := moment{instantOf(s.grid.Now()), s.grid.clock()}
 	alone, nap := s.isolate(at)
 	s.shareWorkers(at)
 	for _, d := range s.desks {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gridnode/gridnode/ha/raftlog"
 	"github.com/gridnode/gridnode/partition"
 )
 
@@ -41,7 +42,7 @@ type Config struct {
 	// HTTP is the address of the node's API, passed on to the cluster view.
 	HTTP string
 	// Join lists gossip addresses, DNS names and exec=COMMAND entries, or, on a
-	// MemoryNetwork, node names. An empty node without any founds a cluster.
+	// Network, node names. An empty node without any founds a cluster.
 	Join []string
 
 	// Gossip and Peer are the addresses to listen on; port 0 picks a free one.
@@ -53,7 +54,9 @@ type Config struct {
 	// ClusterKey, if set, encrypts gossip and peer traffic and keeps out nodes without it.
 	ClusterKey string
 	// Network replaces the sockets. The node's address on it is its Name.
-	Network *MemoryNetwork
+	Network Network
+	// LogFiles is where the log is kept. It defaults to raftlog.Disk.
+	LogFiles raftlog.Files
 
 	// Logger defaults to none.
 	Logger *slog.Logger
@@ -63,6 +66,7 @@ type Config struct {
 func (c Config) checked() (Config, error) {
 	c.Partitions = cmp.Or(c.Partitions, partition.Default)
 	c.RepairAfter = cmp.Or(c.RepairAfter, defaultRepairAfter)
+	c.LogFiles = cmp.Or(c.LogFiles, raftlog.Disk)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case c.Dir == "":

@@ -92,7 +92,10 @@ func (c *testCluster) startJoining(name string, join ...string) {
 	if c.dirs[name] == "" {
 		c.dirs[name], c.disks[name] = c.t.TempDir(), &disk{}
 	}
-	cfg := Config{Dir: c.dirs[name], Name: name, Partitions: 16, Weight: 1, Join: join, Network: c.network}
+	cfg := Config{Dir: c.dirs[name], Name: name, Partitions: 16, Weight: 1, Join: join}
+	if c.network != nil {
+		cfg.Network = c.network
+	}
 	if c.network == nil {
 		cfg.Gossip, cfg.Peer = "127.0.0.1:0", "127.0.0.1:0"
 	}

@@ -15,8 +15,13 @@ import (
 	"github.com/gridnode/gridnode/ha/transport"
 )
 
-// MemoryNetwork joins the nodes of one process without sockets. A node's
-// address on it is its name. It works under testing/synctest.
+// Network stands in for the sockets. A node's address on it is its name.
+type Network interface {
+	Listen(name string) (transport.Network, error)
+	Gossip(name string, cfg membership.Config) membership.Membership
+}
+
+// MemoryNetwork joins the nodes of one process. It works under testing/synctest.
 type MemoryNetwork struct {
 	peers  transport.Memory
 	gossip membership.Hub
@@ -24,6 +29,14 @@ type MemoryNetwork struct {
 
 // NewMemoryNetwork returns a network with no node on it.
 func NewMemoryNetwork() *MemoryNetwork { return &MemoryNetwork{} }
+
+// Listen takes a peer address.
+func (m *MemoryNetwork) Listen(name string) (transport.Network, error) { return m.peers.Listen(name) }
+
+// Gossip takes a gossip address.
+func (m *MemoryNetwork) Gossip(name string, cfg membership.Config) membership.Membership {
+	return m.gossip.Enter(cfg, name)
+}
 
 // Isolate cuts a node off without breaking its connections, or reconnects it.
 func (m *MemoryNetwork) Isolate(name string, cut bool) {
@@ -42,10 +55,10 @@ func listen(cfg Config) (endpoints, error) {
 	if cfg.Network == nil && cfg.Peer != "" {
 		return listenOnSockets(cfg)
 	}
-	memory := cmp.Or(cfg.Network, NewMemoryNetwork())
-	network, err := memory.peers.Listen(cfg.Name)
+	memory := cmp.Or[Network](cfg.Network, NewMemoryNetwork())
+	network, err := memory.Listen(cfg.Name)
 	return endpoints{network, cfg.Name, func(c membership.Config) (membership.Membership, error) {
-		return memory.gossip.Enter(c, cfg.Name), nil
+		return memory.Gossip(cfg.Name, c), nil
 	}}, err
 }
 

@@ -92,7 +92,7 @@ func Open(cfg Config) (*Node, error) {
 		return nil, err
 	}
 	saved := n.manifest.read()
-	if n.log, err = raftlog.Open(filepath.Join(cfg.Dir, "log"), saved.Cluster != ""); err != nil {
+	if n.log, err = raftlog.Open(cfg.LogFiles, filepath.Join(cfg.Dir, "log"), saved.Cluster != ""); err != nil {
 		return nil, errors.Join(err, n.manifest.close())
 	}
 	if n.endpoints, err = listen(cfg); err != nil {

@@ -122,7 +122,7 @@ func (b *Batch) Write() error {
 	if err := s.fillAhead(offset, b.size()); err != nil {
 		return fmt.Errorf("write the log: %w", err)
 	}
-	if err := syncData(s.file); err != nil {
+	if err := s.file.SyncData(); err != nil {
 		return fmt.Errorf("sync the log %s: %w", s.path, err)
 	}
 	for _, old := range b.unused {

@@ -17,7 +17,7 @@ import (
 
 func open(t *testing.T, dir string) *Log {
 	t.Helper()
-	l, err := Open(dir, false)
+	l, err := Open(Disk, dir, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -171,7 +171,7 @@ func TestOtherDamageIsNamed(t *testing.T) {
 				add(t, l, 0, []byte(data))
 			}
 			named := damage(t, files(t, dir, segmentSuffix))
-			if _, err := Open(dir, true); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), named) {
+			if _, err := Open(Disk, dir, true); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), named) {
 				t.Errorf("got %v, want damage naming %s", err, named)
 			}
 		})

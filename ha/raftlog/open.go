@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -17,8 +16,8 @@ import (
 // Open reads the log in dir. If there is none it makes one, unless mustExist
 // is set. A last batch that a crash tore is dropped, since nothing in it was
 // acknowledged; any other fault is an ErrDamaged that names the file and byte.
-func Open(dir string, mustExist bool) (*Log, error) {
-	l := &Log{folder: &folder{dir: dir}, pending: new(Batch).reset(), spare: new(Batch).reset()}
+func Open(files Files, dir string, mustExist bool) (*Log, error) {
+	l := &Log{folder: &folder{files: files, dir: dir}, pending: new(Batch).reset(), spare: new(Batch).reset()}
 	if err := l.load(mustExist); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -27,16 +26,13 @@ func Open(dir string, mustExist bool) (*Log, error) {
 
 func (l *Log) load(mustExist bool) error {
 	dir := l.folder.dir
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	files, err := os.ReadDir(dir)
+	files, err := l.folder.files.List(dir)
 	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		path := filepath.Join(dir, file.Name())
-		name, isSegment := strings.CutSuffix(file.Name(), segmentSuffix)
+		path := filepath.Join(dir, file)
+		name, isSegment := strings.CutSuffix(file, segmentSuffix)
 		if sequence, err := strconv.ParseUint(name, 16, 64); isSegment && err == nil {
 			l.segments = append(l.segments, &segment{sequence: sequence, path: path})
 		} else if strings.HasSuffix(name, spareSuffix) {
@@ -63,7 +59,7 @@ func (l *Log) load(mustExist bool) error {
 		return err
 	}
 	// A killed process may have left its last batch in the page cache only.
-	if err := syncData(l.active().file); err != nil {
+	if err := l.active().file.SyncData(); err != nil {
 		return err
 	}
 	l.end = l.active().size
@@ -71,7 +67,7 @@ func (l *Log) load(mustExist bool) error {
 		l.roll()
 	}
 	l.restate()
-	return SyncDir(dir)
+	return l.folder.files.SyncDir(dir)
 }
 
 // replay rebuilds the partitions from the segments. Those are recycled in any
@@ -87,11 +83,11 @@ type replay struct {
 type span struct{ first, last uint64 }
 
 func (r *replay) segment(s *segment) error {
-	data, err := os.ReadFile(s.path)
+	data, err := r.log.folder.files.ReadFile(s.path)
 	if err != nil {
 		return err
 	}
-	if s.file, err = os.OpenFile(s.path, os.O_RDWR, 0); err != nil {
+	if s.file, err = r.log.folder.files.Open(s.path); err != nil {
 		return err
 	}
 	if len(data) >= segmentHeaderSize {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -35,7 +34,7 @@ type segment struct {
 
 	// The batch that begins the segment sets these.
 	path string
-	file *os.File
+	file File
 	salt [8]byte
 	// filled is how far the file's blocks are known to have been written.
 	filled int64
@@ -83,6 +82,7 @@ func (s *segment) read(offset int64, size, sum uint32) ([]byte, error) {
 // folder makes and recycles segment files. Overwriting a used file is the
 // fastest write there is to sync, since no metadata changes.
 type folder struct {
+	files  Files
 	dir    string
 	spares []string
 }
@@ -95,25 +95,25 @@ func (f *folder) begin(s *segment) error {
 	if n := len(f.spares); n > 0 {
 		spare, f.spares, s.filled = f.spares[n-1], f.spares[:n-1], segmentSize
 	}
-	file, err := os.OpenFile(spare, os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := f.files.Open(spare)
 	if err != nil {
 		return err
 	}
 	s.path, s.file = name+segmentSuffix, file
 	rand.Read(s.salt[:])
-	if err := allocate(file, segmentSize); err != nil {
+	if err := file.Allocate(segmentSize); err != nil {
 		return fmt.Errorf("reserve space for %s: %w", s.path, err)
 	}
 	if _, err := file.WriteAt(s.header(), 0); err != nil {
 		return err
 	}
-	if err := syncData(file); err != nil {
+	if err := file.SyncData(); err != nil {
 		return err
 	}
-	if err := os.Rename(spare, s.path); err != nil {
+	if err := f.files.Rename(spare, s.path); err != nil {
 		return err
 	}
-	return SyncDir(f.dir)
+	return f.files.SyncDir(f.dir)
 }
 
 func (f *folder) recycle(s *segment) error {
@@ -122,31 +122,22 @@ func (f *folder) recycle(s *segment) error {
 	}
 	s.file = nil
 	if len(f.spares) >= maxSpares || s.size > 2*segmentSize {
-		return os.Remove(s.path)
+		return f.files.Remove(s.path)
 	}
 	spare := strings.TrimSuffix(s.path, segmentSuffix) + spareSuffix
 	f.spares = append(f.spares, spare)
-	if err := os.Rename(s.path, spare); err != nil {
+	if err := f.files.Rename(s.path, spare); err != nil {
 		return err
 	}
 	// The old name must be gone for good before the file gets a new header.
-	return SyncDir(f.dir)
+	return f.files.SyncDir(f.dir)
 }
 
 func (f *folder) trim(keep int) error {
 	for ; len(f.spares) > keep; f.spares = f.spares[1:] {
-		if err := os.Remove(f.spares[0]); err != nil {
+		if err := f.files.Remove(f.spares[0]); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// SyncDir makes the names in a folder durable.
-func SyncDir(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
