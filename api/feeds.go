@@ -12,6 +12,21 @@ type Pipeline struct {
 	Definition string    `json:"definition,omitzero" doc:"The YAML text as it was sent. Lists leave it out."`
 	UpdatedAt  time.Time `json:"updated_at"`
 	Schedule   *Schedule `json:"schedule,omitzero"`
+
+	Description string     `json:"description,omitzero"`
+	Source      string     `json:"source,omitzero" doc:"The kind of its source, such as http or push."`
+	Params      []Param    `json:"params,omitzero"`
+	Runs        []Feed     `json:"runs,omitzero" doc:"With ?runs=, its last feeds, newest first. Parts and replays are left out."`
+	Watermark   *Watermark `json:"watermark,omitzero" doc:"With ?runs=, that of the last run's params, if the pipeline is incremental."`
+}
+
+// Param is a param that a pipeline declares.
+type Param struct {
+	Name        string          `json:"name"`
+	Type        string          `json:"type,omitzero"`
+	Default     json.RawMessage `json:"default,omitzero"`
+	Required    bool            `json:"required"`
+	Description string          `json:"description,omitzero"`
 }
 
 // FeedRequest starts a feed.

@@ -58,7 +58,9 @@ type Receipt struct {
 
 // Stats are counts over the whole cluster.
 type Stats struct {
-	Jobs JobCounts `json:"jobs"`
+	Jobs     JobCounts `json:"jobs"`
+	Runnable int64     `json:"runnable" doc:"The queued jobs that wait only for a worker."`
+	Accepted int64     `json:"accepted" doc:"All jobs ever accepted. Retention does not lower it."`
 }
 
 // JobCounts are the jobs in each state. Jobs past their retention are not counted.

@@ -42,14 +42,17 @@ func (s *Service) setPaused(ctx context.Context, name string, paused bool) (api.
 	return s.Pipeline(ctx, name)
 }
 
-// withSchedule adds to a pipeline's description where its schedule stands, if it has one.
+// withSchedule adds to a pipeline's description what its definition declares, and where its schedule stands.
 func (s *Service) withSchedule(ctx context.Context, p api.Pipeline) (api.Pipeline, error) {
 	t, err := s.readTimetable(ctx, p.Name)
 	if errors.Is(err, grid.ErrInvalid) { // a definition that this node cannot parse can still be looked at
 		return p, nil
 	}
-	if err != nil || t.schedule() == nil {
+	if err != nil || t.version.def == nil {
 		return p, err
+	}
+	if describeDefinition(&p, t.version.def); t.schedule() == nil {
+		return p, nil
 	}
 	p.Schedule = &api.Schedule{Cron: t.schedule().Cron, Timezone: t.schedule().Timezone, Paused: t.Paused, LastFeed: string(t.Last), Error: optional(t.Error)}
 	if !t.Paused {

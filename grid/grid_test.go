@@ -98,7 +98,7 @@ func TestCodesKeepTheirOrderWhileNodesDieAndJoin(t *testing.T) {
 			t.Errorf("code %s ran %v", code, payloads)
 		}
 	}
-	if counts, err := c.Grid(3).Counts(t.Context()); counts != (grid.Counts{Succeeded: codes * rounds}) {
+	if counts, err := c.Grid(3).Counts(t.Context()); counts != (grid.Counts{Succeeded: codes * rounds, Accepted: codes * rounds}) {
 		t.Errorf("counts %+v (%v)", counts, err)
 	}
 }

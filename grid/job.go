@@ -92,4 +92,6 @@ type Counts struct {
 	Queued, Running, Succeeded, Failed, Cancelled int64
 	// Runnable are the queued jobs that wait only for a worker.
 	Runnable int64
+	// Accepted counts every job there has been, those past their retention too.
+	Accepted int64
 }

@@ -122,7 +122,7 @@ func (g *Grid) Counts(ctx context.Context) (total Counts, err error) {
 	err = guard(func() {
 		for _, e := range errands {
 			r := reader(e.reply)
-			for _, sum := range [...]*int64{&total.Queued, &total.Running, &total.Succeeded, &total.Failed, &total.Cancelled, &total.Runnable} {
+			for _, sum := range [...]*int64{&total.Queued, &total.Running, &total.Succeeded, &total.Failed, &total.Cancelled, &total.Runnable, &total.Accepted} {
 				*sum += r.int()
 			}
 		}
@@ -135,5 +135,6 @@ func (l *ledger) answerCount() (w writer) {
 		w.int(n)
 	}
 	w.int(int64(l.runnable() + l.lanes[laneSuspect].length))
+	w.int(int64(l.lastSeq))
 	return w
 }

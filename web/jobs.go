@@ -94,5 +94,8 @@ func (s *server) listJobs(ctx context.Context, in *jobQuery) (api.List[*api.Job]
 
 func (s *server) stats(ctx context.Context, _ *nothing) (api.Stats, error) {
 	c, err := s.Grid.Counts(ctx)
-	return api.Stats{Jobs: api.JobCounts{Queued: c.Queued, Running: c.Running, Succeeded: c.Succeeded, Failed: c.Failed, Cancelled: c.Cancelled}}, err
+	return api.Stats{
+		Jobs:     api.JobCounts{Queued: c.Queued, Running: c.Running, Succeeded: c.Succeeded, Failed: c.Failed, Cancelled: c.Cancelled},
+		Runnable: c.Runnable, Accepted: c.Accepted,
+	}, err
 }

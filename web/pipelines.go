@@ -36,8 +36,17 @@ func (s *server) putPipeline(ctx context.Context, in *definition) (api.Pipeline,
 	return s.Feeds.PutPipeline(ctx, in.Name, "body", text.Bytes())
 }
 
-func (s *server) getPipeline(ctx context.Context, in *byName) (api.Pipeline, error) {
-	return s.Feeds.Pipeline(ctx, in.Name)
+type pipelineRead struct {
+	Name string `path:"name"`
+	Runs int    `query:"runs" minimum:"0" maximum:"100" doc:"Add that many of its last runs, and its watermark."`
+}
+
+func (s *server) getPipeline(ctx context.Context, in *pipelineRead) (api.Pipeline, error) {
+	p, err := s.Feeds.Pipeline(ctx, in.Name)
+	if err == nil {
+		err = s.Feeds.AddRuns(ctx, &p, in.Runs)
+	}
+	return p, err
 }
 
 func (s *server) deletePipeline(ctx context.Context, in *byName) (nothing, error) {
@@ -49,6 +58,16 @@ type pipelineQuery struct {
 	After string `query:"after"`
 }
 
-func (s *server) listPipelines(ctx context.Context, in *pipelineQuery) (api.List[api.Pipeline], error) {
-	return listOf(s.Feeds.Pipelines(ctx, in.After, in.Limit))
+type pipelineListing struct {
+	Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	After string `query:"after"`
+	Runs  int    `query:"runs" minimum:"0" maximum:"10" doc:"Add that many of each one's last runs, and its watermark."`
+}
+
+func (s *server) listPipelines(ctx context.Context, in *pipelineListing) (api.List[api.Pipeline], error) {
+	items, next, err := s.Feeds.Pipelines(ctx, in.After, in.Limit)
+	for i := 0; i < len(items) && err == nil; i++ {
+		err = s.Feeds.AddRuns(ctx, &items[i], in.Runs)
+	}
+	return listOf(items, next, err)
 }

@@ -104,6 +104,7 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 		t.Fatalf("the feed is %+v", feed)
 	}
 	call(200, "GET /v1/feeds", "")
+	call(200, "GET /v1/pipelines?runs=1", "")
 	call(200, "GET /v1/feeds/{id}/violations", "")
 	call(409, "POST /v1/feeds/{id}/retry", `{"force":true}`)
 	call(409, "POST /v1/feeds/{id}/cancel", "")
@@ -148,6 +149,7 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(200, "GET /v1/cluster", "")
 	call(409, "POST /v1/cluster/init", "")
 	call(409, "POST /v1/node/drain", "")
+	call(404, "POST /v1/nodes/{name}/drain", "")
 	call(200, "POST /v1/cluster/recover", "")
 	call(204, "POST /v1/cluster/stop", "")
 

@@ -66,6 +66,8 @@ func New(cfg Config) http.Handler {
 	s.routeTables()
 	s.routeQuery()
 	s.routeCluster()
+	s.routeNodes()
+	routeConsole(router)
 
 	// huma's own route for the spec fills its cache without a lock.
 	spec := sync.OnceValues(func() ([]byte, error) { return json.Marshal(s.api.OpenAPI()) })
