@@ -34,7 +34,14 @@ func newRegistry(outbound *httpclient.Client, databases *sqldb.Pool, tables func
 // ParsePipeline checks a definition against the connectors that a node has,
 // without one. The file's name labels the errors, which are pipeline.Problems.
 func ParsePipeline(file string, text []byte) (*pipeline.Definition, error) {
-	return pipeline.Parse(file, text, newRegistry(httpclient.New(httpclient.LinkLocal()), sqldb.NewPool(httpclient.LinkLocal()), nil))
+	return pipeline.Parse(file, text, detachedRegistry())
+}
+
+// PipelineSchema returns the JSON Schema of pipeline files, for editors.
+func PipelineSchema() []byte { return detachedRegistry().JSONSchema() }
+
+func detachedRegistry() *pipeline.Registry {
+	return newRegistry(httpclient.New(httpclient.LinkLocal()), sqldb.NewPool(httpclient.LinkLocal()), nil)
 }
 
 // denyList adds to the link-local ranges, so that naming one more range never opens those.

@@ -33,8 +33,10 @@ func (d *Definition) decodeFlow(at At, doc *document, registry *Registry) {
 	}
 }
 
+func isHook(target Connector) bool { return target.Name == "http" || target.Name == "feed" }
+
 func decodeHooks(hooks []At, registry *Registry) (targets []TargetDefinition) {
-	connectors := slices.DeleteFunc(registry.Connectors(true), func(c Connector) bool { return c.Name != "http" && c.Name != "feed" })
+	connectors := slices.DeleteFunc(registry.Connectors(true), func(c Connector) bool { return !isHook(c) })
 	for i, hook := range hooks {
 		if i == maxTargets {
 			hook.failf("a pipeline may have %d hooks of a kind at most", maxTargets)

@@ -13,7 +13,8 @@ import (
 // its own sub-packages. "." is the root package.
 var layers = [][]string{
 	{"test"},
-	{"cmd"},
+	{"cmd", "deploy"},
+	{"examples"},
 	{"."},
 	{"web"},
 	{"metrics"},

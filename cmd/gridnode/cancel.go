@@ -10,9 +10,10 @@ import (
 
 func (a *app) cancelCommand() *cobra.Command {
 	return a.anywhere(&cobra.Command{
-		Use:   "cancel ID",
-		Short: "Stop a feed or a job",
-		Args:  takes("ID"),
+		Use:     "cancel ID",
+		Short:   "Stop a feed or a job",
+		Example: "  gridnode cancel ID\n  gridnode cancel ID --data-dir .gridnode",
+		Args:    takes("ID"),
 	}, func(ctx context.Context, s session, args []string) error {
 		tell := func(what, state string) func() {
 			if state != api.Cancelled {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/client"
 	"github.com/gridnode/gridnode/config"
 )
@@ -46,6 +47,7 @@ deleted; the files that pipelines wrote are kept.`,
 	cmd.Flags().StringVar(&settings.FilesRoot, "files-root", settings.FilesRoot, "the only `folder` that pipelines may read and write")
 	cmd.Flags().StringVar(&settings.Pipelines, "pipelines", "", "a `folder` of pipeline files to apply at start")
 	secretsFlag(cmd, &settings.SecretsDir)
+	a.jsonFlag(cmd)
 	return cmd
 }
 
@@ -89,7 +91,7 @@ func (a *app) dev(ctx context.Context, size int, settings config.Settings) (err 
 	if err := awaitSettled(ctx, nodes, exits); err != nil {
 		return err
 	}
-	a.introduce(nodes, settings.FilesRoot)
+	a.show(listNodes(nodes), func() { a.introduce(nodes, settings.FilesRoot) })
 
 	for range nodes {
 		select {
@@ -120,6 +122,13 @@ func awaitSettled(ctx context.Context, nodes []*devNode, exits <-chan *devNode) 
 		case <-tick.C:
 		}
 	}
+}
+
+func listNodes(nodes []*devNode) (list api.List[map[string]any]) {
+	for _, node := range nodes {
+		list.Items = append(list.Items, map[string]any{"name": node.name, "url": "http://" + node.HTTP, "pid": node.process.Process.Pid})
+	}
+	return list
 }
 
 func (a *app) introduce(nodes []*devNode, filesRoot string) {

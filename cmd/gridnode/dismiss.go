@@ -8,9 +8,10 @@ import (
 
 func (a *app) dismissCommand() *cobra.Command {
 	return a.anywhere(&cobra.Command{
-		Use:   "dismiss ID",
-		Short: "Drop a feed's violations, for good",
-		Args:  takes("ID"),
+		Use:     "dismiss ID",
+		Short:   "Drop a feed's violations, for good",
+		Example: "  gridnode violations ID --output bad.csv && gridnode dismiss ID",
+		Args:    takes("ID"),
 	}, func(ctx context.Context, s session, args []string) error {
 		feed, err := s.DismissFeed(ctx, args[0])
 		if err == nil {

@@ -26,7 +26,8 @@ func (a *app) fakeCommand() *cobra.Command {
 			}
 			server := &http.Server{Handler: fakeapi.Handler(), ReadHeaderTimeout: 10 * time.Second}
 			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
-			a.out.printf("Serving /stripe, /github and /graphql at http://%s until Ctrl-C.\n", listener.Addr())
+			url := "http://" + listener.Addr().String()
+			a.show(map[string]string{"url": url}, func() { a.out.printf("Serving /stripe, /github and /graphql at %s until Ctrl-C.\n", url) })
 			if err := server.Serve(listener); cmd.Context().Err() == nil {
 				return err
 			}
@@ -34,5 +35,6 @@ func (a *app) fakeCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Uint16Var(&port, "port", 8419, "the `port` on 127.0.0.1; 0 picks a free one")
+	a.jsonFlag(cmd)
 	return cmd
 }

@@ -12,7 +12,8 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Found a cluster among nodes that all have --join",
 		Long: `A node with --join never founds a cluster. Where all nodes have the same
 settings, send this to one of them, once; the others then join it.`,
-		Args: cobra.NoArgs,
+		Example: "  gridnode init --url http://10.0.0.5:8420",
+		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s session, _ []string) error {
 		cluster, err := s.Init(ctx)
 		if err == nil {

@@ -57,7 +57,7 @@ func execute(args []string) int {
 	}
 	cmd, err := root.ExecuteContextC(interrupted)
 	if err != nil && !parsed {
-		a.json = slices.Contains(args, "--json")
+		a.json = slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 		err = usagef("%w\nSee `%s --help`.", err, cmd.CommandPath())
 	}
 	if err == nil && a.out.err != nil {
@@ -83,14 +83,29 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("On this machine:", a.runCommand(), a.checkCommand(), a.serveCommand(), a.devCommand(), a.fakeCommand())
-	group("Pipelines, feeds and jobs:", a.applyCommand(), a.submitCommand(), a.feedsCommand(), a.jobsCommand(),
+	group("On this machine:", a.runCommand(), a.checkCommand(), a.serveCommand(), a.devCommand(),
+		a.examplesCommand(), a.fakeCommand(), a.schemaCommand())
+	group("Pipelines, feeds and jobs:", a.applyCommand(), a.pipelinesCommand(), a.deleteCommand(),
+		a.submitCommand(), a.feedsCommand(), a.jobsCommand(),
 		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.watermarkCommand())
 	group("Tables:", a.queryCommand())
-	group("The cluster:", a.statusCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
-	root.AddCommand(a.versionCommand())
+	group("The cluster:", a.statusCommand(), a.healthCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand())
+	addHelp(root)
+	a.addCompletions(root)
 	return root
+}
+
+// addHelp adds cobra's help command, for which an unknown topic would be no error.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		_, _, err := root.Find(args)
+		return err
+	}
+	help.Example = "  gridnode help submit"
 }
 
 // report prints an error, and returns the exit code for it.

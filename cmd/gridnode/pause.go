@@ -9,9 +9,10 @@ import (
 
 func (a *app) pauseCommand() *cobra.Command {
 	return a.remote(&cobra.Command{
-		Use:   "pause NAME",
-		Short: "Stop a pipeline's schedule; a feed that has begun goes on",
-		Args:  takes("NAME"),
+		Use:     "pause NAME",
+		Short:   "Stop a pipeline's schedule; a feed that has begun goes on",
+		Example: "  gridnode pause orders",
+		Args:    takes("NAME"),
 	}, func(ctx context.Context, s session, args []string) error {
 		p, err := s.PausePipeline(ctx, args[0])
 		if err == nil {
@@ -23,9 +24,10 @@ func (a *app) pauseCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.remote(&cobra.Command{
-		Use:   "resume NAME",
-		Short: "Start a paused schedule at its next tick",
-		Args:  takes("NAME"),
+		Use:     "resume NAME",
+		Short:   "Start a paused schedule at its next tick",
+		Example: "  gridnode resume orders",
+		Args:    takes("NAME"),
 	}, func(ctx context.Context, s session, args []string) error {
 		p, err := s.ResumePipeline(ctx, args[0])
 		if err != nil {

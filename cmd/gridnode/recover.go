@@ -21,7 +21,8 @@ lost their majority from their freshest surviving copies. Their last writes may
 be lost. If the nodes' disks still exist, start the nodes instead.
 
 On a terminal it asks first.`,
-		Args: cobra.NoArgs,
+		Example: "  gridnode status   # names the nodes that are waited for\n  gridnode recover",
+		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return a.remote(cmd, func(ctx context.Context, s session, _ []string) error {

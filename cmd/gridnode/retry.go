@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +31,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Example: "  gridnode retry ID --wait\n  gridnode retry ID --max-requests 500000",
 		Args:    takes("ID"),
 	}
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit 1 unless it succeeded")
+	cmd.Flags().BoolVar(&wait, "wait", false, "show progress until the end, and exit 1 unless it succeeded")
 	cmd.Flags().Int64Var(&retry.MaxRequests, "max-requests", 0, "raise the feed's cap on source requests to this `count`")
 	cmd.Flags().BoolVar(&retry.Force, "force", false, "resume a feed even though a later one of its partition code has run")
 	return a.anywhere(cmd, func(ctx context.Context, s session, args []string) error {
@@ -55,7 +56,7 @@ func (a *app) retryCommand() *cobra.Command {
 func (a *app) retryJob(ctx context.Context, s session, id string, wait bool) error {
 	job, err := s.RetryJob(ctx, id)
 	if err == nil && wait {
-		job, err = s.WaitJob(ctx, id)
+		job, err = a.watchJob(ctx, s, job)
 	}
 	if err != nil {
 		return err
@@ -65,4 +66,25 @@ func (a *app) retryJob(ctx context.Context, s session, id string, wait bool) err
 		return errReported
 	}
 	return nil
+}
+
+// watchJob returns the job once it has ended, and meanwhile reports each attempt that it sees.
+func (a *app) watchJob(ctx context.Context, s session, job api.Job) (api.Job, error) {
+	for !api.Ended(job.State) {
+		next, err := s.Job(ctx, job.ID, quietRefresh)
+		if err != nil && ctx.Err() != nil {
+			return job, fmt.Errorf("no longer waiting; the job goes on, and `gridnode cancel %s%s` stops it", job.ID, s.flag)
+		} else if err != nil {
+			return job, err
+		}
+		switch {
+		case next.State == job.State && next.Attempts == job.Attempts:
+		case next.State == api.Running:
+			a.errOut.printf("Attempt %d is running on %s.\n", next.Attempts, plain(next.Node))
+		case next.State == api.Queued && next.Error != "":
+			a.errOut.printf("%s %s\n", a.errOut.paint(yellow, "Will try again:"), plain(next.Error))
+		}
+		job = next
+	}
+	return job, nil
 }

@@ -34,6 +34,9 @@ stops it at once.`,
 			if err := node.Start(); err != nil {
 				return err
 			}
+			if at := node.Addresses(); a.json {
+				a.out.json(map[string]string{"http": at.HTTP, "gossip": at.Gossip, "peer": at.Peer})
+			}
 			go returnSpareMemory(node.Done())
 			select {
 			case <-cmd.Context().Done():
@@ -43,5 +46,6 @@ stops it at once.`,
 		},
 	}
 	settings.Flags(cmd.Flags())
+	cmd.Flags().BoolVar(&a.json, "json", false, "print the addresses once the node listens, and a failure as a problem document")
 	return cmd
 }

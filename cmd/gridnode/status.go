@@ -21,10 +21,11 @@ const (
 
 func (a *app) statusCommand() *cobra.Command {
 	return a.anywhere(&cobra.Command{
-		Use:   "status",
-		Short: "Show the nodes, their shares, and what moves or is stalled",
-		Long:  "Show the nodes, their shares, and what moves or is stalled.\nExits 1 if a partition has no owner, or the node has no cluster yet.",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show the nodes, their shares, and what moves or is stalled",
+		Long:    "Show the nodes, their shares, and what moves or is stalled.\nExits 1 if a partition has no owner, or the node has no cluster yet.",
+		Example: "  gridnode status\n  gridnode status --url http://10.0.0.5:8420 --json",
+		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, s session, _ []string) error {
 		if s.local {
 			// A node that has just started answers this once every partition has its owner.

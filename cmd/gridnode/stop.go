@@ -9,10 +9,11 @@ import (
 func (a *app) stopCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "stop --all",
-		Short: "Stop every node, without moving any data",
-		Long:  "Stop every node, without moving any data. Keep all data folders, and start the\nnodes again in any order.",
-		Args:  cobra.NoArgs,
+		Use:     "stop --all",
+		Short:   "Stop every node, without moving any data",
+		Long:    "Stop every node, without moving any data. Keep all data folders, and start the\nnodes again in any order.",
+		Example: "  gridnode stop --all",
+		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "confirm that the whole cluster is meant")
 	return a.remote(cmd, func(ctx context.Context, s session, _ []string) error {

@@ -10,9 +10,10 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  gridnode version --json",
+		Args:    cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
 			build := struct {
 				Version  string `json:"version"`

@@ -17,6 +17,7 @@ func (a *app) watermarkCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return usagef("watermark needs get, set or reset") },
 	}
+	a.jsonFlag(cmd)
 	var params paramsFlag
 	add := func(sub *cobra.Command, act func(context.Context, session, []string) (api.Watermark, error)) {
 		params.declare(sub)
@@ -28,7 +29,7 @@ func (a *app) watermarkCommand() *cobra.Command {
 			return err
 		}))
 	}
-	add(&cobra.Command{Use: "get NAME", Short: "Print the watermark", Args: takes("NAME")},
+	add(&cobra.Command{Use: "get NAME", Short: "Print the watermark", Example: "  gridnode watermark get orders --param region=us", Args: takes("NAME")},
 		func(ctx context.Context, s session, args []string) (api.Watermark, error) {
 			return s.Watermark(ctx, args[0], api.Params(params))
 		})
@@ -38,11 +39,11 @@ func (a *app) watermarkCommand() *cobra.Command {
 		}
 		return nil
 	}
-	add(&cobra.Command{Use: "set NAME VALUE", Short: "Move it, backwards too", Args: nameAndValue},
+	add(&cobra.Command{Use: "set NAME VALUE", Short: "Move it, backwards too", Example: "  gridnode watermark set orders 2026-01-01", Args: nameAndValue},
 		func(ctx context.Context, s session, args []string) (api.Watermark, error) {
 			return s.SetWatermark(ctx, args[0], api.Params(params), args[1])
 		})
-	add(&cobra.Command{Use: "reset NAME", Short: "Have the next feed start as the first did", Args: takes("NAME")},
+	add(&cobra.Command{Use: "reset NAME", Short: "Have the next feed start as the first did", Example: "  gridnode watermark reset orders", Args: takes("NAME")},
 		func(ctx context.Context, s session, args []string) (api.Watermark, error) {
 			return s.ResetWatermark(ctx, args[0], api.Params(params))
 		})
