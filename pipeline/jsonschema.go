@@ -36,7 +36,9 @@ func (r *Registry) JSONSchema() []byte {
 	if sources["file"] != nil {
 		lookupFile = byKind("object", reference("file_source"), scalarShape())
 	}
-	definitions["steps"] = listShape(oneKeyOf(stepShapes(lookupFile), nil))
+	definitions["step"] = oneKeyOf(stepShapes(lookupFile), nil)
+	definitions["steps"] = listShape(reference("step"))
+	definitions["target"] = oneKeyOf(targets, shape{"steps": optional(reference("steps"))})
 	definitions["hooks"] = listShape(oneKeyOf(hooks, nil))
 
 	field := structShape(keysOf(reflect.TypeFor[Field]()), nil)
@@ -47,7 +49,7 @@ func (r *Registry) JSONSchema() []byte {
 		"source":  oneKeyOf(sources, nil),
 		"schema":  mapShape(byKind("object", field, enumShape(record.TypeNames()))),
 		"steps":   reference("steps"),
-		"targets": listShape(oneKeyOf(targets, shape{"steps": optional(reference("steps"))})).with(shape{"minItems": 1, "maxItems": maxTargets}),
+		"targets": listShape(reference("target")).with(shape{"minItems": 1, "maxItems": maxTargets}),
 
 		"on_success": reference("hooks"),
 		"on_failure": reference("hooks"),

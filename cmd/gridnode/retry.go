@@ -70,21 +70,23 @@ func (a *app) retryJob(ctx context.Context, s session, id string, wait bool) err
 
 // watchJob returns the job once it has ended, and meanwhile reports each attempt that it sees.
 func (a *app) watchJob(ctx context.Context, s session, job api.Job) (api.Job, error) {
-	for !api.Ended(job.State) {
+	for told := ""; !api.Ended(job.State); {
+		note := told
+		if job.State == api.Running {
+			note = fmt.Sprintf("Attempt %d is running on %s.", job.Attempts, plain(job.Node))
+		} else if job.Error != "" && job.Attempts > 0 {
+			note = a.errOut.paint(yellow, "Will try again: ") + plain(job.Error)
+		}
+		if note != told {
+			a.errOut.printf("%s\n", note)
+		}
 		next, err := s.Job(ctx, job.ID, quietRefresh)
 		if err != nil && ctx.Err() != nil {
 			return job, fmt.Errorf("no longer waiting; the job goes on, and `gridnode cancel %s%s` stops it", job.ID, s.flag)
 		} else if err != nil {
 			return job, err
 		}
-		switch {
-		case next.State == job.State && next.Attempts == job.Attempts:
-		case next.State == api.Running:
-			a.errOut.printf("Attempt %d is running on %s.\n", next.Attempts, plain(next.Node))
-		case next.State == api.Queued && next.Error != "":
-			a.errOut.printf("%s %s\n", a.errOut.paint(yellow, "Will try again:"), plain(next.Error))
-		}
-		job = next
+		job, told = next, note
 	}
 	return job, nil
 }
