@@ -168,9 +168,11 @@ func (f *feed) copyViolations(ctx context.Context, a *grid.Attempt, part *feed) 
 // seal returns the state from which the target is published: a split feed's is that of its parts, joined.
 func (d *distribution) seal(ctx context.Context, state pipeline.State) (pipeline.State, error) {
 	joiner, joins := d.target.(pipeline.Joiner)
+	env, own := d.env, d.cascade.Outputs[d.index]
+	env.FilteredOut = max(d.cascade.Filtered, own.Filtered) > d.cascade.Rejected
 	switch {
 	case !d.splits():
-		return d.target.Seal(ctx, d.env, state)
+		return d.target.Seal(ctx, env, state)
 	case !joins:
 		return nil, nil
 	}
@@ -182,7 +184,7 @@ func (d *distribution) seal(ctx context.Context, state pipeline.State) (pipeline
 	for i, part := range parts {
 		states[i] = part.targets[d.index].State
 	}
-	return joiner.Join(ctx, d.env, states)
+	return joiner.Join(ctx, env, states)
 }
 
 // publishes reports whether it is this feed that finishes a target. Of a split feed, either the whole does or each part.

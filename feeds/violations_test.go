@@ -80,6 +80,42 @@ func TestAFeedWithNoGoodRecordPublishesNothing(t *testing.T) {
 	equal(t, "output", c.read("out.jsonl"), "yesterday's")
 
 	c.retry(id, api.FeedRetry{})
+	c.ends(id, "failed", "allow_empty")
+	equal(t, "output", c.read("out.jsonl"), "yesterday's")
+
+	c.write("out.jsonl", "")
+	c.retry(id, api.FeedRetry{})
 	c.ends(id, "succeeded")
-	equal(t, "output", c.read("out.jsonl"), "")
+}
+
+func TestOnlyGoodInputEmptiesAFile(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	const yesterday, none = `{"id":7}`, "steps: [{filter: id < 0}]"
+	const loose = "schema: {id: int, name: string}"
+	for i, test := range []struct{ file, text, keys, fault string }{
+		{"in.csv", csvOf(3), "steps: [{validate: {rule: id < 0}}]", "allow_empty"},
+		{"in.csv", "id\n1\nx\ny\n", none, "allow_empty"},
+		{"in.csv", "", "", "allow_empty"},
+		{"in.csv", "id,name\n", loose, "allow_empty"},
+		{"in.jsonl", "", loose, "allow_empty"},
+		{"in.json", "[]", "", "allow_empty"},
+		{"in.xml", `<error code="403"/>`, loose, "allow_empty"},
+		{"in.xml", `<reply><error code="403"/></reply>`, loose, "none of the schema's fields"},
+		{"in.json", `{"error": "denied"}`, loose, "none of the schema's fields"},
+		{"in.jsonl", `{"error": "denied"}`, loose, "none of the schema's fields"},
+		{"in.csv", "<html>\n<body>Sign in</body>\n</html>\n", loose, "none of the schema's fields"},
+		{"in.csv", csvOf(3), none, ""},
+	} {
+		c.write("out.jsonl", yesterday)
+		c.write(test.file, test.text)
+		id := c.run("source: {file: {min_age: 0s, path: "+test.file+"}}", test.keys, toFile)
+		if test.fault == "" {
+			c.ends(id, "succeeded")
+			equal(t, "output of a filtered feed", c.read("out.jsonl"), "")
+			continue
+		}
+		c.ends(id, "failed", test.fault)
+		equal(t, fmt.Sprint("output of case ", i), c.read("out.jsonl"), yesterday)
+	}
 }

@@ -30,6 +30,9 @@ type Env struct {
 
 	// Replay says that the feed carries only violations of another, to be added to what that wrote.
 	Replay bool
+	// FilteredOut tells a target that is being sealed that the steps filtered more of its records than
+	// were rejected. If it then has none, that is the result of good input.
+	FilteredOut bool
 
 	// Lookup opens the file or table of a lookup step.
 	Lookup OpenLookup

@@ -38,6 +38,7 @@ type tape struct {
 	name     string
 	identity identity
 
+	opening    formats.Position // of the file's first record, if it was opened there
 	start      formats.Position
 	chunks     []taped
 	next       int

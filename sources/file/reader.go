@@ -142,6 +142,7 @@ func (r *reader) next(ctx context.Context) (pipeline.Chunk, error) {
 			return pipeline.Chunk{}, err
 		}
 	}
+	first := r.records.Position() == r.records.opening
 	chunk, err := r.records.Next(r.chunkBytes)
 	if err != nil {
 		r.records = nil
@@ -159,9 +160,14 @@ func (r *reader) next(ctx context.Context) (pipeline.Chunk, error) {
 		return chunk, io.EOF
 	}
 	name, parse := r.store.Show(string(r.at.File)), chunk.Parse
+	whole, fields := r.at.Identity.Size <= int64(r.chunkBytes) && chunk.Bytes < r.chunkBytes/2, r.options.Fields
 	chunk.Parse = func(b *record.Block) error {
 		b.File = name
-		if err := parse(b); err != nil {
+		err := parse(b)
+		if err == nil && first {
+			err = checkIsData(b, whole, fields)
+		}
+		if err != nil {
 			return pipeline.Permanentf("%s: %w", name, err)
 		}
 		return nil
@@ -207,6 +213,9 @@ func (r *reader) openRecords() error {
 	}
 	if r.endsInFile() {
 		t.Reader.(formats.Divisible).StopAt(r.at.Until.Position)
+	}
+	if t.opening = (formats.Position{Offset: -1}); r.at.Position == (formats.Position{}) {
+		t.opening = t.Reader.Position()
 	}
 	if t.start = t.Reader.Position(); !format.Plain() || r.options.Encoding != nil {
 		t.room = 2 * pageBytes

@@ -21,6 +21,8 @@ type config struct {
 	Path   pipeline.Template `key:"path" required:"true" doc:"The file to write: local, s3:// or sftp://. Its folders are created, and a file that is there is replaced."`
 	Auth   *files.Auth       `key:"auth" doc:"s3 or sftp, as the path is."`
 	Format string            `key:"format" doc:"csv, tsv, json, jsonl, xlsx or parquet; the first four also with .gz or .zst. By default, the extension says."`
+
+	AllowEmpty bool `key:"allow_empty" doc:"Lets a feed with no records replace a file that has some."`
 }
 
 func (c *config) build(client *httpclient.Client, at pipeline.At) (pipeline.Target, error) {
@@ -38,5 +40,5 @@ func (c *config) build(client *httpclient.Client, at pipeline.At) (pipeline.Targ
 	if format.Writer == nil {
 		return nil, at.Key("path").Errorf("%s is only read, not written", format.Name)
 	}
-	return &target{Writer: format.Writer, format: format, place: place, path: c.Path, position: at.Errorf("").Error()}, nil
+	return &target{Writer: format.Writer, format: format, place: place, path: c.Path, allowEmpty: c.AllowEmpty, position: at.Errorf("").Error()}, nil
 }

@@ -15,7 +15,11 @@ import (
 // part has sealed a file of its own, notes those for Finish.
 func (t *target) Join(ctx context.Context, env pipeline.Env, parts []pipeline.State) (pipeline.State, error) {
 	if t.path.Uses("part") {
-		return json.Marshal(parts)
+		joined, err := json.Marshal(parts)
+		if err != nil {
+			return nil, err
+		}
+		return joined, t.checkPartsNotWiping(ctx, env, parts, joined)
 	}
 	return t.with(ctx, env, nil, func(o *output) (err error) {
 		var bodies []formats.Body
@@ -29,7 +33,7 @@ func (t *target) Join(ctx context.Context, env pipeline.Env, parts []pipeline.St
 			}
 			o.Records, bodies = o.Records+part.Records, append(bodies, part.bodies(ctx)...)
 		}
-		if err := o.checkRoom(); err != nil {
+		if err := errors.Join(o.checkRoom(), t.checkNotWiping(ctx, env, o)); err != nil {
 			return err
 		}
 		if err := o.join(ctx, bodies); err != nil {

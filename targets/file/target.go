@@ -27,6 +27,8 @@ type target struct {
 	path     pipeline.Template
 	place    *files.Place
 	position string // tells this target from the others of its pipeline
+
+	allowEmpty bool
 }
 
 type state struct {
@@ -70,7 +72,12 @@ func (t *target) Write(ctx context.Context, env pipeline.Env, d pipeline.Deliver
 }
 
 func (t *target) Seal(ctx context.Context, env pipeline.Env, s pipeline.State) (pipeline.State, error) {
-	return t.with(ctx, env, s, func(o *output) error { return o.seal(ctx) })
+	return t.with(ctx, env, s, func(o *output) error {
+		if err := t.checkNotWiping(ctx, env, o); err != nil {
+			return err
+		}
+		return o.seal(ctx)
+	})
 }
 
 func (t *target) Finish(ctx context.Context, env pipeline.Env, s pipeline.State) error {
