@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -93,6 +94,7 @@ func (r *yamlReader) read(data []byte) *node {
 		}
 	}
 	tokens := lexer.Tokenize(text)
+	r.checkSpaces(text, tokens)
 	r.checkTokens(tokens)
 	if tokens = r.onlyDocument(tokens); r.problem != nil {
 		return nil
@@ -115,6 +117,36 @@ func (r *yamlReader) read(data []byte) *node {
 		return r.fail(1, 1, "the definition is empty; it needs name, source and targets")
 	}
 	return root
+}
+
+// oddSpace matches a space that YAML takes for a letter, where it was meant to indent or to follow a key or a dash.
+var oddSpace = regexp.MustCompile(`^[ -]*(?:[\w.-]+ *: *)?(` + oddSpaces + `)|^[ -]*[\w.-]+(` + oddSpaces + `):`)
+
+const oddSpaces = `[\x{A0}\x{2000}-\x{200B}\x{202F}\x{3000}]`
+
+// checkSpaces names such a space, which comes with text copied from a web page and cannot be seen.
+func (r *yamlReader) checkSpaces(text string, tokens token.Tokens) {
+	var verbatim strings.Builder // quoted and block text may hold any letter
+	for _, tk := range tokens {
+		if tk.Type == token.SingleQuoteType || tk.Type == token.DoubleQuoteType || tk.PreviousType() == token.LiteralType || tk.PreviousType() == token.FoldedType {
+			verbatim.WriteString(tk.Origin)
+		}
+	}
+	checked := 0
+	for i, line := range strings.Split(text, "\n") {
+		match := oddSpace.FindStringSubmatchIndex(line)
+		if match == nil {
+			continue
+		}
+		at := strings.Index(verbatim.String()[checked:], strings.TrimLeft(line[:match[1]], " "))
+		if at < 0 {
+			column := max(match[2], match[4])
+			space, _ := utf8.DecodeRuneInString(line[column:])
+			r.fail(i+1, column+1, "this is a no-break or other special space (%U), which YAML reads as a letter; type a plain space", space)
+			return
+		}
+		checked += at + 1
+	}
 }
 
 const secondDocument = "a file holds one pipeline, and this is a second document"
