@@ -18,7 +18,7 @@ type csvReader struct {
 
 // csvOpener opens tables whose delimiter is the usual one unless the file shows another. The
 // header is found anew on each opening, which keeps it out of the position.
-func csvOpener(usual byte) func(Input, Options, Position) (Reader, error) {
+func csvOpener(usual byte) opener {
 	return func(in Input, options Options, at Position) (Reader, error) {
 		w, err := openText(in, options.Encoding, Position{})
 		if err != nil {

@@ -45,22 +45,24 @@ type Format struct {
 	// MaxRecords is the most that a file holds, or 0.
 	MaxRecords int64
 
-	open        func(Input, Options, Position) (Reader, error)
+	open        opener
 	divisible   bool
 	archive     bool // it compresses itself, and is read in any order
 	compression *compression
 }
 
+type opener func(Input, Options, Position) (Reader, error)
+
 var (
 	csvKeys  = []string{"delimiter", "decimal", "skip_rows", "encoding"}
-	jsonKeys = []string{"records", "encoding"}
+	jsonKeys = []string{"records", "encoding", "decimal"}
 )
 
 var all = []Format{
 	{Name: "csv", Extensions: []string{".csv"}, Keys: csvKeys, open: csvOpener(','), divisible: true, Writer: csvWriter{delimiter: ','}},
 	{Name: "tsv", Extensions: []string{".tsv", ".tab"}, Keys: csvKeys, open: csvOpener('\t'), divisible: true, Writer: csvWriter{delimiter: '\t'}},
-	{Name: "json", Extensions: []string{".json"}, Keys: jsonKeys, open: openJSON, Writer: jsonWriter{array: true}},
-	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: openJSONLines, divisible: true, Writer: jsonWriter{}},
+	{Name: "json", Extensions: []string{".json"}, Keys: jsonKeys, open: withNumberCells(openJSON), Writer: jsonWriter{array: true}},
+	{Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Keys: jsonKeys, open: withNumberCells(openJSONLines), divisible: true, Writer: jsonWriter{}},
 	{Name: "xml", Extensions: []string{".xml"}, Keys: []string{"records", "encoding", "decimal"}, open: openXML},
 	{Name: "parquet", Extensions: []string{".parquet"}, open: openParquet, divisible: true, Writer: stagedWriter{parquetPacker{}}, archive: true},
 	{
@@ -157,6 +159,8 @@ type Options struct {
 	Sheet     string
 	// MayBeEmpty says that the feed has its records elsewhere, as when one of many parts has none.
 	MayBeEmpty bool
+
+	cells numberCells
 }
 
 // Position is a record boundary in a file.

@@ -51,7 +51,7 @@ func (r *linesReader) Next(size int) (pipeline.Chunk, error) {
 	if n == 0 {
 		return pipeline.Chunk{}, io.EOF
 	}
-	lines, code := r.at.Lines, r.options.Encoding
+	lines, code, cells := r.at.Lines, r.options.Encoding, r.options.cells
 	text := r.take(n)
 	return pipeline.Chunk{Bytes: n, Parse: func(b *record.Block) error {
 		if err := checkText(text, lines, code); err != nil {
@@ -65,6 +65,7 @@ func (r *linesReader) Next(size int) (pipeline.Chunk, error) {
 				addJSON(b, line, row)
 			}
 		}
+		cells.apply(b)
 		return nil
 	}}, nil
 }

@@ -58,7 +58,7 @@ func (r *jsonReader) Next(size int) (pipeline.Chunk, error) {
 	}
 	r.at.Records += int64(len(spans))
 	r.at.Within = r.within()
-	code := r.options.Encoding
+	code, cells := r.options.Encoding, r.options.cells
 	return pipeline.Chunk{Bytes: int(min(r.at.Offset-start.Offset, MaxRecordBytes)), Parse: func(b *record.Block) error {
 		for i, s := range spans {
 			if checkText(s.text, 0, code) != nil {
@@ -66,6 +66,7 @@ func (r *jsonReader) Next(size int) (pipeline.Chunk, error) {
 			}
 			addJSON(b, s.text, start.Records+int64(i)+1)
 		}
+		cells.apply(b)
 		return nil
 	}}, nil
 }

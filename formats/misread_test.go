@@ -2,12 +2,14 @@ package formats_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/xuri/excelize/v2"
 
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -102,5 +104,51 @@ func TestParquetTimesOfDayAndIntervals(t *testing.T) {
 	must(t, w.Close())
 	if got, err := read("parquet", out.String(), formats.Options{}, 1, false); fmt.Sprint(got, err) != `[1 {"a":"24:00:00","b":"P1M2DT3.001S"}] <nil>` {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestJSONStringsAreReadAsCellsAre(t *testing.T) {
+	options, decimal := schema("price", "tax"), record.TypeOf(record.KindDecimal)
+	options.Fields[0].Type, options.Fields[1].Type = "decimal", "decimal"
+	for _, c := range []struct {
+		other string
+		mark  byte
+		want  string
+	}{
+		{`{"price": "3,50"}`, 0, "1200"},
+		{`{"note":"a \" b","Price":"3,50"}`, 0, "1200"},
+		{`{"price":"3.5","sizes":"1,2"}`, 0, "1.200"},
+		{`{"price":3.5}`, 0, "1.200"},
+		{`{"price":"3,50"} {"price":"3.5"}`, 0, "could be"},
+		{`{"tax":"3,50"}`, 0, "could be"},
+		{`{"price":"3"}`, ',', "1200"},
+	} {
+		for _, name := range []string{"json", "jsonl"} {
+			format, _ := formats.Choose(name, "")
+			options.Decimal = c.mark
+			reader, err := format.Open(strings.NewReader(`{"price":"1.200"}`+"\n"+c.other), options, formats.Position{})
+			must(t, err)
+			chunk, err := reader.Next(1 << 10)
+			must(t, err)
+			var b record.Block
+			must(t, chunk.Parse(&b))
+			got, err := decimal.Convert(b.Records[0].Values[0])
+			if err == nil && got.String() != c.want || err != nil && (c.want != "could be" || !strings.Contains(err.Error(), c.want)) {
+				t.Errorf("%s beside %s: got %s, %v; want %s", name, c.other, got, err, c.want)
+			}
+		}
+	}
+}
+
+func TestAMergedCellIsReadOnce(t *testing.T) {
+	merge := func(f *excelize.File) error {
+		return errors.Join(f.MergeCell("S0", "A1", "C1"), f.MergeCell("S0", "A3", "A4"), f.MergeCell("S0", "B5", "C5"))
+	}
+	sheet := rows{{"Orders by region"}, {"region", "id", "n"}, {"North", 1, 5}, {nil, 2, 6}, {"South", 3}}
+	want := `[3 {"region":"North","id":1,"n":5} 4 {"region":"","id":2,"n":6} 5 {"region":"South","id":3,"n":""}] <nil>`
+	for _, options := range []formats.Options{{}, schema("region", "id")} {
+		if got, err := read("xlsx", workbook(t, merge, sheet), options, 1<<10, true); fmt.Sprint(got, err) != want {
+			t.Errorf("got %s, %v", got, err)
+		}
 	}
 }

@@ -33,6 +33,7 @@ const (
 	hasFarTime // one that 64 bits of nanoseconds do not reach
 	hasBytes
 	hasJSON
+	hasClock // a date and time with no zone
 )
 
 var traitOf = [...]traits{
@@ -71,6 +72,10 @@ func exact(v record.Value) record.Value {
 
 func (c *parquetColumn) see(v record.Value) {
 	v = exact(v)
+	if clock, ok := v.Clock(); ok {
+		c.traits |= hasClock | traitsOfTime(clock)
+		return
+	}
 	c.traits |= traitOf[v.Kind()]
 	switch v.Kind() {
 	case record.KindInt, record.KindDecimal:
@@ -78,12 +83,25 @@ func (c *parquetColumn) see(v record.Value) {
 		whole, fraction, _ := strings.Cut(record.View(v.AppendText(buffer[:0])), ".")
 		c.whole, c.scale = max(c.whole, len(strings.TrimLeft(whole, "-0"))), max(c.scale, len(fraction))
 	case record.KindTimestamp:
-		if v.Time().Nanosecond()%1000 != 0 {
-			c.traits |= hasNanos
-		}
-		if seconds := v.Time().Unix(); max(seconds, -seconds) >= math.MaxInt64/int64(time.Second) {
-			c.traits |= hasFarTime
-		}
+		c.traits |= traitsOfTime(v.Time())
+	}
+}
+
+func traitsOfTime(t time.Time) (found traits) {
+	if t.Nanosecond()%1000 != 0 {
+		found |= hasNanos
+	}
+	if seconds := t.Unix(); max(seconds, -seconds) >= math.MaxInt64/int64(time.Second) {
+		found |= hasFarTime
+	}
+	return found
+}
+
+// timeLayout is the layout of timestamps, with a zone or without.
+func timeLayout(unit parquet.TimeUnit, count func(time.Time) int64, zoned bool) (parquet.Node, func(record.Value) parquet.Value) {
+	return parquet.TimestampAdjusted(unit, zoned), func(v record.Value) parquet.Value {
+		t, _ := v.Clock()
+		return parquet.Int64Value(count(t))
 	}
 }
 
@@ -108,10 +126,10 @@ func (c parquetColumn) layout() (parquet.Node, func(record.Value) parquet.Value)
 		return parquet.Leaf(parquet.BooleanType), func(v record.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }
 	case only(hasDate):
 		return parquet.Date(), func(v record.Value) parquet.Value { return parquet.Int32Value(int32(v.Time().Unix() / secondsPerDay)) }
-	case only(hasTimestamp | hasFarTime):
-		return parquet.Timestamp(parquet.Microsecond), func(v record.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixMicro()) }
-	case only(hasTimestamp | hasNanos):
-		return parquet.Timestamp(parquet.Nanosecond), func(v record.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixNano()) }
+	case only(hasTimestamp | hasFarTime), only(hasClock | hasFarTime):
+		return timeLayout(parquet.Microsecond, time.Time.UnixMicro, c.traits&hasClock == 0)
+	case only(hasTimestamp | hasNanos), only(hasClock | hasNanos):
+		return timeLayout(parquet.Nanosecond, time.Time.UnixNano, c.traits&hasClock == 0)
 	case only(hasBytes):
 		return parquet.Leaf(parquet.ByteArrayType), func(v record.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Str())) }
 	case c.traits&hasJSON != 0:

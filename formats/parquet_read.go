@@ -22,6 +22,7 @@ const (
 // parquetReader decodes in Next, since a column's pages do not end where rows do. Its position is a count of Records.
 type parquetReader struct {
 	in     *watched
+	guard  *pageGuard
 	file   *parquet.File
 	root   *parquetNode
 	schema *record.Schema
@@ -35,7 +36,8 @@ type parquetReader struct {
 }
 
 func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
-	r := &parquetReader{in: &watched{Input: in}, at: at, batch: make([]parquet.Row, parquetBatch)}
+	guard := newPageGuard(in)
+	r := &parquetReader{in: &watched{Input: guard}, guard: guard, at: at, batch: make([]parquet.Row, parquetBatch)}
 	defer r.explain(&err)
 	open := func(buffer int) (err error) {
 		r.file, err = parquet.OpenFile(r.in, in.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(buffer))
@@ -46,6 +48,9 @@ func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
 	}
 	if len(r.file.Metadata().Schema) > 2*MaxColumns || len(r.file.Root().Columns()) > MaxColumns {
 		return nil, &Error{Cause: errColumns}
+	}
+	if err := guard.checkTotal(r.file.Metadata().RowGroups); err != nil {
+		return nil, err
 	}
 	leaves := len(r.file.Schema().Columns())
 	if err := open(min(max(parquetBuffers/max(leaves, 1), 4<<10), 512<<10)); err != nil {
@@ -141,8 +146,9 @@ func (r *parquetReader) decode(b *record.Block, size int) (bytes int, err error)
 
 func (r *parquetReader) enterGroup() error {
 	skip := r.at.Records
-	for _, group := range r.file.RowGroups() {
+	for i, group := range r.file.RowGroups() {
 		if skip < group.NumRows() {
+			r.guard.enter(&r.file.Metadata().RowGroups[i])
 			r.rows, r.left = group.Rows(), group.NumRows()-skip
 			return r.rows.SeekToRow(skip)
 		}

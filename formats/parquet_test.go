@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -47,6 +50,8 @@ func TestAParquetColumnHoldsItsValuesExactly(t *testing.T) {
 		{[]record.Value{record.Date(when.AddDate(-100, 0, 0))}, "DATE", `"1927-02-03"`},
 		{[]record.Value{record.Timestamp(when)}, "MICROS", `"2027-02-03T04:05:06.000007Z"`},
 		{[]record.Value{record.Timestamp(when.Add(1))}, "NANOS", `"2027-02-03T04:05:06.000007001Z"`},
+		{[]record.Value{record.WallText(when), record.Wall(when)}, "isAdjustedToUTC=false", `"2027-02-03T04:05:06.000007" "2027-02-03T04:05:06.000007"`},
+		{[]record.Value{record.WallText(when), record.Timestamp(when)}, "STRING", `"2027-02-03T04:05:06.000007" "2027-02-03T04:05:06.000007Z"`},
 		{[]record.Value{record.Bytes([]byte{0xFF})}, "BYTE_ARRAY", `"/w=="`},
 		{[]record.Value{record.Array(n("1.50")), record.String("a")}, "JSON", `[1.50] "a"`},
 		{[]record.Value{record.Int(1), record.String("a")}, "STRING", `"1" "a"`},
@@ -107,6 +112,37 @@ func TestADamagedArchiveIsRefused(t *testing.T) {
 			if _, ours := errors.AsType[*formats.Error](err); err != nil && !ours {
 				t.Errorf("%s with byte %d changed: %v", name, i, err)
 			}
+		}
+	}
+}
+
+func TestParquetThatClaimsGigabytesIsRefused(t *testing.T) {
+	data := file("parquet", column(record.Text(strings.Repeat("a", 100))))
+	encode := func(v any) string {
+		text, err := thrift.Marshal(new(thrift.CompactProtocol), v)
+		must(t, err)
+		return string(text)
+	}
+	// The one page follows the four bytes that begin a file, and is refused before its content is read.
+	withPage := func(size, values int32) string {
+		header := format.PageHeader{UncompressedPageSize: size, CompressedPageSize: 1}
+		header.DataPageHeader.Valid, header.DataPageHeader.V.NumValues = true, values
+		text := encode(&header)
+		return data[:4] + text + data[4+len(text):]
+	}
+	f, err := parquet.OpenFile(strings.NewReader(data), int64(len(data)))
+	must(t, err)
+	f.Metadata().RowGroups[0].Columns[0].MetaData.TotalUncompressedSize = 5 << 30
+	footer := encode(f.Metadata())
+	for _, c := range []struct{ text, want string }{
+		{withPage(math.MaxInt32, 1), "a page claims more than the limit"},
+		{withPage(100, math.MaxInt32), "a page claims more than the limit"},
+		{withPage(400<<20, 1), "500 times its size"},
+		{data + footer + string(binary.LittleEndian.AppendUint32(nil, uint32(len(footer)))) + "PAR1", "500 times its size"},
+	} {
+		_, err := read("parquet", c.text, formats.Options{}, 1<<10, false)
+		if _, ours := errors.AsType[*formats.Error](err); !ours || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
 }

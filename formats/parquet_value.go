@@ -213,7 +213,7 @@ func converterOf(t parquet.Type) converter {
 func instant(t time.Time, zoned bool) (record.Value, error) {
 	v, err := record.TimestampInRange(t)
 	if err != nil || !zoned {
-		return record.Text(t.UTC().Format(wallClock)), err
+		return record.WallText(t), err
 	}
 	return v, nil
 }

@@ -144,10 +144,8 @@ func (b *book) moment(serial float64, s style) record.Value {
 	if millis%millisPerDay == 0 && !s.clock {
 		return record.Date(when)
 	}
-	return record.Text(when.Format(wallClock))
+	return record.WallText(when)
 }
-
-const wallClock = "2006-01-02T15:04:05.999999999"
 
 func clockTime(days float64) record.Value {
 	millis := int64(math.Round(days * millisPerDay))

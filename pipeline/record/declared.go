@@ -13,6 +13,23 @@ func Wall(t time.Time) Value {
 	return v
 }
 
+const wallLayout = "2006-01-02T15:04:05.999999999"
+
+// WallText is a cell that spells a date and time with no zone. It is text to all but a
+// format that has a type for it, so no zone is made up on the way.
+func WallText(t time.Time) Value {
+	return Value{kind: KindText, num: 1, text: t.UTC().Format(wallLayout)}
+}
+
+// Clock returns the time in UTC of a timestamp or a WallText, and whether it named no zone.
+func (v Value) Clock() (time.Time, bool) {
+	if v.kind == KindText && v.num == 1 {
+		t, err := time.Parse(wallLayout, v.text)
+		return t, err == nil
+	}
+	return v.Time(), v.kind == KindTimestamp && v.Zoneless()
+}
+
 // NullLike is a null that remembers what else its column holds, so that a
 // target can create the right column before it has seen a value.
 func NullLike(sample Value) Value {
