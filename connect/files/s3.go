@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -72,6 +73,9 @@ func (b *bucket) explain(key string, err error) error {
 		return nil
 	}
 	e := &remoteError{message: b.Show(key) + ": " + b.secrets.Excerpt([]byte(err.Error())), passing: !errors.Is(err, httpclient.ErrDenied)}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		e.passing, e.message = false, e.message+"; for a private authority, name its certificate in SSL_CERT_FILE"
+	}
 	if reply, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		status := reply.StatusCode
 		e.passing = status >= 500 || status == http.StatusTooManyRequests || reply.Code == "RequestTimeout" || reply.Code == "NoSuchUpload"

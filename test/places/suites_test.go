@@ -121,6 +121,14 @@ func runSuites(t *testing.T, p place) {
 		_, err = sourcetest.Read(t.Context(), source, env, pages[0].Next)
 		wantRefusal(t, err, p.url+"/changing.csv changed")
 	})
+	t.Run("an empty feed", func(t *testing.T) {
+		p.feed(t, "kept.json").Advance(t, -1)
+		p.feed(t, "kept.json").Advance(t, -1)
+		p.put(t, "kept.json", []byte(`[{"id":1}]`))
+		f := p.feed(t, "kept.json")
+		_, err := f.Target.Seal(t.Context(), f.Env, nil)
+		wantRefusal(t, err, "allow_empty")
+	})
 	t.Run("refusals", func(t *testing.T) {
 		_, err := p.read(t, client, "none/*.csv")
 		wantRefusal(t, err, "no file matches "+p.url+"/none/*.csv")
@@ -138,6 +146,7 @@ func TestS3(t *testing.T) {
 			t.Errorf("the secret is in: %v", err)
 		}
 	})
+	t.Run("over TLS", func(t *testing.T) { checkTLS(t, p, address) })
 	t.Run("a node is killed", func(t *testing.T) { killDuringUploads(t, p, address) })
 }
 
