@@ -64,6 +64,8 @@ type message struct {
 	request
 	content             []byte
 	contentType, accept string
+	// stream, if set, is sent in the place of the content, and only once.
+	stream io.Reader
 	// anonymous withholds the token.
 	anonymous bool
 	// keyed says that the content has an idempotency key, if the header has none.
@@ -158,7 +160,11 @@ func (b *replyBody) Close() error {
 }
 
 func (c *Client) build(ctx context.Context, to *node, m *message) (*http.Request, error) {
-	req, err := http.NewRequestWithContext(ctx, m.method, to.url+m.path, bytes.NewReader(m.content))
+	var body io.Reader = bytes.NewReader(m.content)
+	if m.stream != nil {
+		body = io.NopCloser(m.stream) // It is the caller's to close.
+	}
+	req, err := http.NewRequestWithContext(ctx, m.method, to.url+m.path, body)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,9 @@ func (l *ledger) apply(c *command, operations reader) (replies [][]byte) {
 			replies = append(replies, l.applyRequest(op, &operations, c.bounds))
 		}
 	}
-	l.claim(c.by, c.claim)
+	if l.restoration.stage != stageWhole {
+		l.claim(c.by, c.claim)
+	}
 	if c.pruneUpTo != 0 {
 		l.prune(c.pruneUpTo)
 	}
@@ -47,15 +49,25 @@ func (l *ledger) applyEnd(r *reader) {
 
 func (l *ledger) applyRequest(op byte, r *reader, b bounds) []byte {
 	t := ticket{r.fixed(), r.uint(), r.uint()}
+	if op == opRestore {
+		step, run, argument := restoreStep(r.byte()), r.uint(), r.bytes()
+		return l.sessions.once(t, l.now, func() []byte { return l.applyRestore(step, run, argument) })
+	}
+	loading := l.restoration.stage == stageLoading
 	if op == opSubmit {
 		change := arrivedChange{arrivals: readList(r, r.arrival)}
 		return l.sessions.once(t, l.now, func() []byte {
+			if loading {
+				return []byte{verdictRestoring}
+			}
 			return l.applyChange(&change, l.overflowing(change.arrivals, b))
 		})
 	}
 	seq, fence, change := r.uint(), r.uint(), r.change()
 	return l.sessions.once(t, l.now, func() []byte {
 		switch {
+		case loading:
+			return []byte{verdictRestoring}
 		case op != opCommit && !l.holds(seq, fence):
 			return []byte{verdictFenced}
 		case !l.passes(change.If):

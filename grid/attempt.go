@@ -65,7 +65,7 @@ func (a *Attempt) Read(ctx context.Context, q Query) (view View, err error) {
 	if g.node.Route(partition) == g.self.Value().ID {
 		var reply writer
 		err := g.machine.replicas[partition].asOwner(func(l *ledger) {
-			if l.position.Term == a.Term {
+			if l.position.Term == a.task.term {
 				reply = l.answerQuery(q.encode())
 			}
 		})
@@ -83,7 +83,7 @@ func (a *Attempt) ShouldYield() bool {
 	s := a.grid.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.leaving || s.desk(a.ID.Partition).term != a.Term || (s.isolation.quiet && !a.task.alone) {
+	if s.leaving || s.desk(a.ID.Partition).term != a.task.term || (s.isolation.quiet && !a.task.alone) {
 		return true
 	}
 	if s.pool.running < a.grid.config.Workers || a.grid.clock()-a.began < timeSlice {
@@ -100,7 +100,7 @@ func (a *Attempt) ShouldYield() bool {
 // attempt runs a task's handler, and returns what is to be committed.
 func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next, *Change) {
 	a := &Attempt{
-		ID: t.id, Number: int(t.attempts), Fence: t.fence, Term: t.term, Node: g.self.Value().Name,
+		ID: t.id, Number: int(t.attempts), Fence: t.fence, Term: t.term + t.termOffset, Node: g.self.Value().Name,
 		grid: g, task: t, began: began,
 	}
 	if err := guard(func() { a.Job = decodeJob(t.body, t.flags, t.maxAttempts) }); err != nil {

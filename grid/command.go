@@ -63,6 +63,7 @@ const (
 	opCommit
 	opFencedCommit
 	opCheckpoint
+	opRestore
 )
 
 func (w *writer) request(op byte, t ticket) {
@@ -174,6 +175,7 @@ const (
 	verdictFenced
 	verdictConflict
 	verdictFull
+	verdictRestoring
 )
 
 // A receipt is one of these; the first is followed by nothing, because new jobs
@@ -195,6 +197,8 @@ func readReply(partition int, r reader, receive func(i int, receipt Receipt)) (a
 			refusal = ErrConflict
 		case verdictFull:
 			refusal = ErrFull
+		case verdictRestoring:
+			refusal = ErrRestoring
 		default:
 			affected = int(r.uint())
 			for i, seq := 0, r.uint(); len(r) > 0; i++ {

@@ -89,6 +89,7 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 	if g.machine, err = newMachine(g, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("load the partitions in %s: %w", config.Dir, err), db.Close())
 	}
+	g.RegisterReader(cutReader, Reader{Read: readCut})
 	node.BeforeEnd(g.scheduler.close)
 	node.Handle(callMethod, g.answer)
 	node.Handle(gatherMethod, g.answerGathering)

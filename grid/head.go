@@ -22,6 +22,11 @@ type head struct {
 	// No timer is earlier than nextDue, and no expiry earlier than nextExpiry.
 	nextDue, nextExpiry instant
 	sessions            sessions
+	// lastCommand is the index of the last entry that was a command.
+	lastCommand uint64
+	// termOffset carries the terms of a restored partition on from those before it.
+	termOffset  uint64
+	restoration restoration
 }
 
 func (h *head) encode() []byte {
@@ -45,6 +50,9 @@ func (h *head) encode() []byte {
 	w.instant(h.nextDue)
 	w.instant(h.nextExpiry)
 	h.sessions.encode(&w)
+	w.uint(h.lastCommand)
+	w.uint(h.termOffset)
+	w.restoration(h.restoration)
 	return w
 }
 
@@ -61,5 +69,6 @@ func decodeHead(r reader) head {
 	h.backlog, h.codes = r.int(), int(r.uint())
 	h.nextDue, h.nextExpiry = r.instant(), r.instant()
 	h.sessions = decodeSessions(&r)
+	h.lastCommand, h.termOffset, h.restoration = r.uint(), r.uint(), r.restoration()
 	return h
 }

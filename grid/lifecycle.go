@@ -84,7 +84,7 @@ func (l *ledger) start(seq uint64, by runner) {
 	l.link(seq, s, laneRunning)
 	l.setState(s, Running)
 	// Building on the term keeps fences growing even if a recovery lost the last ones.
-	l.lastFence = max(l.lastFence+1, l.position.Term<<32)
+	l.lastFence = max(l.lastFence+1, l.term()<<32)
 	s.fence, s.runner = l.lastFence, by
 	s.attempts++
 	s.flags.set(flagWoken, false)

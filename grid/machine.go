@@ -112,6 +112,7 @@ func (m *machine) applyEntry(e *ha.Entry) (c command, _ *effects, _ error) {
 	if len(e.Data) == 0 {
 		return c, nil, nil
 	}
+	l.lastCommand = e.Index
 	r.effects = effects{started: r.effects.started[:0]}
 	err := guard(func() {
 		operations := reader(e.Data)

@@ -191,6 +191,11 @@ func (g *Grid) runReader(r *reading, q Gathering, snapshots []*Snapshot) (last [
 			s.release()
 		}
 	}()
+	for _, s := range snapshots {
+		if s.ledger.restoration.stage == stageLoading {
+			return nil, ErrRestoring
+		}
+	}
 	emit := func(data []byte) error { return r.send(readPage{data: data}) }
 	code, known := g.readings.readers[q.Reader]
 	if !known {

@@ -44,6 +44,9 @@ type outlook struct {
 }
 
 func (l *ledger) outlook() outlook {
+	if l.restoration.stage == stageWhole {
+		return outlook{}
+	}
 	next := l.nextRunnable()
 	return outlook{
 		runnable: l.runnable(), suspects: l.lanes[laneSuspect].length, running: l.lanes[laneRunning].length,
@@ -59,7 +62,7 @@ func (r *replica) started(seq uint64, s *slot, alone bool) {
 	t := &task{
 		id: ID{r.partition, seq}, fence: s.fence, term: r.ledger.position.Term, body: r.ledger.body(seq, s),
 		attempts: s.attempts, maxAttempts: s.maxAttempts, flags: s.flags, hasCode: s.code != 0,
-		alone: alone,
+		alone: alone, termOffset: r.ledger.termOffset,
 	}
 	r.effects.started = append(r.effects.started, t)
 }

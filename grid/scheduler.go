@@ -54,8 +54,8 @@ type desk struct {
 	quick bool
 
 	flight *flight
-	// notBefore and pruneAfter are on the grid's clock.
-	notBefore, pruneAfter time.Duration
+	// notBefore, heldUntil and pruneAfter are on the grid's clock.
+	notBefore, heldUntil, pruneAfter time.Duration
 	// forwarding is set while endings are on their way to another owner, and
 	// renewing while leases are.
 	forwarding, renewing bool
@@ -147,8 +147,8 @@ func (m moment) until(i instant) time.Duration {
 
 // idleFor returns how long it is until the desk needs a command.
 func (s *scheduler) idleFor(d *desk, at moment, alone bool) time.Duration {
-	if at.clock < d.notBefore {
-		return d.notBefore - at.clock
+	if from := max(d.notBefore, d.heldUntil); at.clock < from {
+		return from - at.clock
 	}
 	if len(d.requests) > 0 || len(d.endings.tasks) > 0 || d.grant > 0 || alone {
 		return 0

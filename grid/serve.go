@@ -20,6 +20,8 @@ const (
 	callAwait
 	callList
 	callCount
+	callHold
+	callRelease
 )
 
 // How an errand was answered.
@@ -27,6 +29,7 @@ const (
 	answerReply byte = iota
 	answerNotOwner
 	answerError
+	answerRestoring
 )
 
 func encodeCall(kind call, t trip) []byte {
@@ -62,6 +65,9 @@ func (g *Grid) answer(ctx context.Context, body []byte) ([]byte, error) {
 		case errors.Is(e.err, errNotOwner):
 			w.byte(answerNotOwner)
 			w.string(string(g.node.Route(e.partition)))
+		case errors.Is(e.err, ErrRestoring):
+			w.byte(answerRestoring)
+			w.bytes(nil)
 		default:
 			w.byte(answerError)
 			w.string(e.err.Error())
@@ -77,6 +83,8 @@ func decodeAnswers(r reader, errands []*errand) {
 			e.reply, e.err = content, nil
 		case answerNotOwner:
 			e.hint, e.err = ha.NodeID(content), errNotOwner
+		case answerRestoring:
+			e.err = ErrRestoring
 		default:
 			e.err = errors.New(string(content))
 		}
@@ -94,6 +102,12 @@ func (g *Grid) serve(ctx context.Context, kind call, errands []*errand) {
 	for i, e := range errands {
 		partitions[i] = e.partition
 	}
+	switch kind {
+	case callHold:
+		g.scheduler.hold(ctx, partitions, holdLease)
+	case callRelease:
+		g.scheduler.hold(ctx, partitions, 0)
+	}
 	for i, err := range g.node.Barrier(ctx, partitions) {
 		if e := errands[i]; err != nil {
 			e.err = errNotOwner
@@ -108,7 +122,12 @@ func (g *Grid) serveRead(ctx context.Context, kind call, r *replica, message rea
 		return nil, r.await(ctx, message)
 	}
 	err = r.asOwner(func(l *ledger) {
+		if l.restoration.stage == stageLoading && kind != callCount {
+			must(ErrRestoring)
+		}
 		switch kind {
+		case callHold, callRelease:
+			reply.uint(l.lastCommand)
 		case callRenew:
 			reply = g.answerRenewal(r, message)
 		case callRead:

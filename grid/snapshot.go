@@ -19,11 +19,9 @@ func (r *replica) snapshot(withJobs bool, fit func(*replica) bool) *Snapshot {
 		return nil
 	}
 	if withJobs {
-		l.spillPages()
+		l.spill(false)
 	}
-	frozen := newLedger(l.space.Freeze(), l.head, nil)
-	frozen.open = l.open // It is only ever appended to.
-	return &Snapshot{r, frozen}
+	return &Snapshot{r, newLedger(l.space.Freeze(), l.head, nil)}
 }
 
 func (s *Snapshot) release() { s.ledger.space.Release() }

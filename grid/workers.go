@@ -18,6 +18,8 @@ type task struct {
 	hasCode               bool
 	// alone is set while the job is a suspect.
 	alone bool
+	// termOffset is added to the term that the handler sees.
+	termOffset uint64
 
 	// claimed is when the task arrived, and renewed when its lease last began.
 	claimed, renewed time.Duration

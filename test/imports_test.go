@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"."},
 	{"web"},
 	{"metrics"},
-	{"client"},
+	{"client", "backup"},
 	{"httpjob"},
 	{"feeds"},
 	{"query"},
@@ -35,6 +35,7 @@ var layers = [][]string{
 // strangers are the later layers that a package must still know nothing of.
 var strangers = map[string][]string{
 	"client":   {"httpjob", "feeds", "query", "sources", "targets", "connect", "formats", "pipeline", "grid", "ha", "config"},
+	"backup":   {"httpjob", "feeds", "query", "sources", "targets", "connect", "formats", "pipeline", "ha"},
 	"httpjob":  {"feeds", "query", "sources", "targets", "formats", "pipeline", "ha"},
 	"feeds":    {"ha"},
 	"sources":  {"grid", "ha"},

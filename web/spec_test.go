@@ -76,6 +76,10 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 		}
 		if status >= 400 {
 			s.mustMatch(t, call, op.Responses["default"], "application/problem+json", r.body)
+		} else if strings.HasSuffix(path, "/backup") {
+			if op.Responses["200"].Content[api.BackupType].Schema == nil {
+				t.Errorf("the spec has no file for %s", call)
+			}
 		} else if strings.HasSuffix(path, "/export") {
 			if op.Responses["200"].Content[api.ExportTypes["csv"]].Schema == nil {
 				t.Errorf("the spec has no CSV for %s", call)
@@ -147,6 +151,7 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(200, "GET /healthz", "")
 	call(200, "GET /readyz", "")
 	call(200, "GET /v1/cluster", "")
+	call(409, "POST /v1/cluster/restore", call(200, "POST /v1/cluster/backup", "").body)
 	call(409, "POST /v1/cluster/init", "")
 	call(409, "POST /v1/node/drain", "")
 	call(404, "POST /v1/nodes/{name}/drain", "")

@@ -67,6 +67,7 @@ func New(cfg Config) http.Handler {
 	s.routeQuery()
 	s.routeCluster()
 	s.routeNodes()
+	s.routeBackups()
 	routeConsole(router)
 
 	// huma's own route for the spec fills its cache without a lock.

@@ -90,7 +90,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.violationsCommand(), a.replayCommand(), a.retryCommand(), a.cancelCommand(), a.dismissCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.watermarkCommand())
 	group("Tables:", a.queryCommand())
-	group("The cluster:", a.statusCommand(), a.healthCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand())
+	group("The cluster:", a.statusCommand(), a.healthCommand(), a.initCommand(), a.drainCommand(), a.stopCommand(), a.recoverCommand(),
+		a.backupCommand(), a.restoreCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand())
 	addHelp(root)
 	a.addCompletions(root)
