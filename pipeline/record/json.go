@@ -13,6 +13,9 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case KindAbsent, KindNull:
 		return append(dst, "null"...)
 	case KindText, KindString:
+		if plainLength(v.text) == len(v.text) {
+			return append(append(append(dst, '"'), v.text...), '"')
+		}
 		dst, _ = jsontext.AppendQuote(dst, v.text) // fails only on invalid UTF-8, which a string never holds
 		return dst
 	case KindDate, KindTimestamp, KindBytes:

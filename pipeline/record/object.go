@@ -2,10 +2,10 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +15,9 @@ import (
 
 // maxShapes bounds the schemas that a block remembers, for input whose keys never repeat.
 const maxShapes = 1024
+
+// maxDepth is the nesting that JSON decoders allow.
+const maxDepth = 10_000
 
 // scanner reads JSON values as substrings of its input.
 type scanner struct {
@@ -57,16 +60,22 @@ func (b *Block) AddJSON(data []byte, row int64) error {
 		b.json = &objectReader{shapes: map[string]*Schema{}}
 	}
 	r := b.json
-	r.reset(View(data))
-	if r.PeekKind() != '{' {
+	text := skipSpace(View(data))
+	if !strings.HasPrefix(text, "{") {
 		v, err := ParseJSON(data)
 		if err == nil {
 			b.Reject(row, "a record must be a JSON object, not "+v.Excerpt(), v.AppendJSON(nil))
 		}
 		return err
 	}
-	if err := r.readMembers(b); err != nil {
-		return err
+	if !r.readMembers(b, text) {
+		return cmp.Or(r.fault(View(data)), errors.New("the object cannot be read"))
+	}
+	// A member is decoded alone, so its depth is counted without the object's own.
+	if slices.ContainsFunc(r.values, func(v Value) bool { return v.kind == KindJSON && len(v.text) >= 2*maxDepth }) {
+		if err := r.fault(text); err != nil {
+			return err
+		}
 	}
 	schema, err := r.shape()
 	if err != nil {
@@ -75,52 +84,6 @@ func (b *Block) AddJSON(data []byte, row int64) error {
 	}
 	copy(b.Add(schema, row), r.values)
 	return nil
-}
-
-func (r *objectReader) readMembers(b *Block) error {
-	r.names, r.values = r.names[:0], r.values[:0]
-	if _, err := r.ReadToken(); err != nil {
-		return err
-	}
-	for r.PeekKind() != '}' {
-		name, err := r.next()
-		if err != nil {
-			return err
-		}
-		raw, err := r.next()
-		if err != nil {
-			return err
-		}
-		r.names, r.values = append(r.names, r.value(b, name).text), append(r.values, r.value(b, raw))
-	}
-	if _, err := r.ReadToken(); err != nil {
-		return err
-	}
-	if r.InputOffset() < int64(len(r.input)) {
-		if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
-			return errors.New("text follows the end of the JSON object")
-		}
-	}
-	return nil
-}
-
-// value is fromJSON for text that may not be compact, with any copy made in b's memory.
-func (r *objectReader) value(b *Block, raw string) Value {
-	switch raw[0] {
-	case '"':
-		if strings.IndexByte(raw, '\\') < 0 {
-			return String(raw[1 : len(raw)-1])
-		}
-		r.scratch, _ = jsontext.AppendUnquote(r.scratch[:0], raw) // raw is valid
-		return String(b.Keep(r.scratch))
-	case '{', '[':
-		if strings.ContainsAny(raw, " \t\r\n") {
-			r.scratch = append(r.scratch[:0], raw...)
-			_ = (*jsontext.Value)(&r.scratch).Compact() // raw is valid
-			raw = b.Keep(r.scratch)
-		}
-	}
-	return fromJSON(raw)
 }
 
 // shape returns the shared schema of the names just read.
