@@ -40,7 +40,10 @@ var compressions = []*compression{
 		func(r io.Reader) (io.Reader, error) {
 			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		},
-		func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w, zstd.WithZeroFrames(true)) },
+		func(w io.Writer) (io.WriteCloser, error) {
+			// Rows repeat their neighbours, so a longer window would cost memory and save next to nothing.
+			return zstd.NewWriter(w, zstd.WithZeroFrames(true), zstd.WithWindowSize(1<<20), zstd.WithEncoderLevel(zstd.SpeedFastest))
+		},
 	},
 }
 

@@ -12,6 +12,7 @@ import (
 type row struct {
 	raw      []byte
 	cells    [][]byte
+	marks    []byte // in a sheet, the decimal mark that each cell proves, if it is text
 	line     int64
 	end      int  // offset of the next row
 	afterGap bool // blank rows set it off from a row above

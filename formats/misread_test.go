@@ -152,3 +152,16 @@ func TestAMergedCellIsReadOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestASheetsTextCellsShowTheirDecimalMark(t *testing.T) {
+	sheet := rows{{"a", "b", "c", "d"}, {"1.200", "1,200", "3,50", "1.200"}, {"3,50", "1,200.75", "3.5", 3.5}}
+	format, _ := formats.Choose("xlsx", "")
+	reader, err := format.Open(strings.NewReader(workbook(t, nil, sheet)), schema("a", "b"), formats.Position{})
+	must(t, err)
+	chunk, err := reader.Next(1 << 16)
+	must(t, err)
+	var b record.Block
+	if must(t, chunk.Parse(&b)); string(b.DecimalMarks) != ",.\x00\x00" {
+		t.Errorf("the marks are %q", b.DecimalMarks)
+	}
+}

@@ -131,11 +131,11 @@ func (c parquetColumn) layout() (parquet.Node, func(record.Value) parquet.Value)
 	case only(hasTimestamp | hasNanos), only(hasClock | hasNanos):
 		return timeLayout(parquet.Nanosecond, time.Time.UnixNano, c.traits&hasClock == 0)
 	case only(hasBytes):
-		return parquet.Leaf(parquet.ByteArrayType), func(v record.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.Str())) }
+		return parquet.Leaf(parquet.ByteArrayType), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(v.Data()) }
 	case c.traits&hasJSON != 0:
 		return parquet.JSON(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(v.AppendJSON(nil)) }
 	}
-	return parquet.String(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue([]byte(v.String())) }
+	return parquet.String(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(record.String(v.String()).Data()) }
 }
 
 func (c parquetColumn) smallDecimal(v record.Value) parquet.Value {

@@ -16,7 +16,7 @@ const (
 	// parquetBatch is how many rows are decoded at a time, of a size that is not known before.
 	parquetBatch = 64
 	// parquetBuffers is shared among the columns, each of which is read from its own place in the file.
-	parquetBuffers = 16 << 20
+	parquetBuffers = 8 << 20
 )
 
 // parquetReader decodes in Next, since a column's pages do not end where rows do. Its position is a count of Records.
@@ -33,6 +33,8 @@ type parquetReader struct {
 	left  int64        // in that group
 	batch []parquet.Row
 	cells cells
+
+	lastRows int // in the last chunk
 }
 
 func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
@@ -53,7 +55,7 @@ func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
 		return nil, err
 	}
 	leaves := len(r.file.Schema().Columns())
-	if err := open(min(max(parquetBuffers/max(leaves, 1), 4<<10), 512<<10)); err != nil {
+	if err := open(min(max(parquetBuffers/max(leaves, 1), 4<<10), 256<<10)); err != nil {
 		return nil, err
 	}
 	elements := []format.SchemaElement(r.file.Metadata().Schema)
@@ -118,6 +120,9 @@ func (r *parquetReader) decode(b *record.Block, size int) (bytes int, err error)
 	defer r.explain(&err)
 	const valueBytes = 32
 	r.cells.block = b
+	// Whole batches are read, and a chunk of short rows has about as many as the last.
+	b.Reserve(r.lastRows, r.lastRows*r.schema.Len())
+	defer func() { r.lastRows = len(b.Records) }()
 	for bytes < size && r.at.Records < r.end {
 		if r.rows == nil {
 			if err := r.enterGroup(); err != nil {

@@ -58,7 +58,7 @@ func (parquetPacker) begin(w io.Writer, notes []string) ([]string, rowWriter, er
 		notes = []string{parquetColumn{name: "column_1"}.String()}
 	}
 	var names []string
-	out, root := &parquetWriter{}, orderedGroup{Group: parquet.Group{}}
+	out, root := &parquetWriter{columns: make([][]parquet.Value, len(notes))}, orderedGroup{Group: parquet.Group{}}
 	for _, note := range notes {
 		c := parseParquetColumn(note)
 		node, convert := c.layout()
@@ -79,41 +79,51 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
+// parquetWriter hands each column a batch of its values at a time.
 type parquetWriter struct {
 	*parquet.Writer
-	converters    []func(record.Value) parquet.Value
-	values        []parquet.Value
-	rows          []parquet.Row
-	held, grouped int // bytes and rows in the row group
+	converters []func(record.Value) parquet.Value
+	columns    [][]parquet.Value
+	texts      record.Block // holds those of the batch, which outlasts the rows that it was given
+
+	batched, grouped, held int // rows in the batch, and rows and bytes in the row group
 }
 
 func (w *parquetWriter) Add(values []record.Value) error {
-	start := len(w.values)
 	for i, v := range values {
 		if v.IsNull() {
-			w.values = append(w.values, parquet.NullValue().Level(0, 0, i))
+			w.columns[i] = append(w.columns[i], parquet.NullValue().Level(0, 0, i))
 		} else {
-			w.values = append(w.values, w.converters[i](v).Level(0, 1, i))
+			w.columns[i] = append(w.columns[i], w.converters[i](w.texts.KeepValue(v)).Level(0, 1, i))
 		}
 		w.held += 8 + len(v.Str())
 	}
-	if w.rows = append(w.rows, w.values[start:]); len(w.rows) < parquetBatch && w.held < groupBytes {
+	if w.batched++; w.batched < parquetBatch && w.held < groupBytes {
 		return nil
 	}
-	return w.writeRows()
+	return w.writeBatch()
 }
 
-func (w *parquetWriter) writeRows() error {
-	_, err := w.WriteRows(w.rows)
-	w.rows, w.values = w.rows[:0], w.values[:0]
-	if w.grouped += parquetBatch; err == nil && (w.held >= groupBytes || w.grouped >= groupRows) {
-		w.held, w.grouped, err = 0, 0, w.Flush()
+func (w *parquetWriter) writeBatch() error {
+	if w.batched == 0 {
+		return nil
 	}
-	return err
+	for i, column := range w.ColumnWriters() {
+		if _, err := column.WriteRowValues(w.columns[i]); err != nil {
+			return err
+		}
+		w.columns[i] = w.columns[i][:0]
+	}
+	w.texts.Reset()
+	if w.grouped, w.batched = w.grouped+w.batched, 0; w.held < groupBytes && w.grouped < groupRows {
+		return nil
+	}
+	w.held, w.grouped = 0, 0
+	return w.Flush()
 }
 
 func (w *parquetWriter) Close() error {
-	if err := w.writeRows(); err != nil {
+	if err := w.writeBatch(); err != nil {
 		return err
 	}
 	return w.Writer.Close()

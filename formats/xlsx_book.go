@@ -158,10 +158,16 @@ func beforeLast(start []byte) boundary {
 			return len(text), nil
 		}
 		end := max(bytes.LastIndex(text, start), 0)
-		if open := bytes.LastIndex(text[:end], []byte("<![CDATA[")); open >= 0 && !bytes.Contains(text[open:end], []byte("]]>")) {
-			return 0, nil
+		// Searching forwards for the rarest of its bytes is many times faster than searching backwards.
+		for rest := text[:end]; ; {
+			var found bool
+			if _, rest, found = bytes.Cut(rest, []byte("![CDATA[")); !found {
+				return end, nil
+			}
+			if _, rest, found = bytes.Cut(rest, []byte("]]>")); !found {
+				return 0, nil
+			}
 		}
-		return end, nil
 	}
 }
 

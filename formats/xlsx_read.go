@@ -2,6 +2,7 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -127,7 +128,11 @@ func (s *sample) addCells(number int64, values []record.Value, options Options) 
 	}
 	r := row{line: number, afterGap: len(s.rows) > 0 && s.rows[len(s.rows)-1].line < number-1}
 	for _, v := range values {
-		r.cells = append(r.cells, v.AppendText(nil))
+		var mark byte
+		if v.IsString() {
+			mark = record.DecimalMark(v.Str())
+		}
+		r.cells, r.marks = append(r.cells, v.AppendText(nil)), append(r.marks, mark)
 	}
 	r.raw = bytes.Join(r.cells, []byte(","))
 	s.rows, s.width = append(s.rows, r), max(s.width, len(values))
@@ -153,11 +158,28 @@ func (r *sheetReader) readHeader(options Options) (err error) {
 		}
 	}
 	names = names[r.margin:]
-	r.schema, r.marks = record.NewSchema(names...), bytes.Repeat([]byte{options.Decimal}, len(names))
+	r.schema, r.marks = record.NewSchema(names...), make([]byte, len(names))
+	for i := range r.marks {
+		r.marks[i] = cmp.Or(options.Decimal, provenMark(below, r.margin+i))
+	}
 	if len(below) == 0 {
 		return checkEmptyTable(names, options.Fields)
 	}
 	return nil
+}
+
+// provenMark is the decimal mark that a column's text cells agree on, or 0.
+func provenMark(rows []row, column int) (mark byte) {
+	for _, r := range rows {
+		if column >= len(r.marks) || r.marks[column] == 0 {
+			continue
+		}
+		if mark != 0 && mark != r.marks[column] {
+			return 0
+		}
+		mark = r.marks[column]
+	}
+	return mark
 }
 
 func (r *sheetReader) Progress() int64 { return r.book.in.reached }

@@ -93,9 +93,9 @@ func (r *xmlReader) Next(size int) (pipeline.Chunk, error) {
 		if err := checkText(text, before.Lines, options.Encoding); err != nil {
 			return err
 		}
-		parser := xmlParser{mark: options.Decimal, commas: r.commas}
+		parser := xmlParser{markup: newMarkup(text), mark: options.Decimal, commas: r.commas}
 		for i, s := range spans {
-			parser.add(b, text[s.start:s.end], before.Records+int64(i)+1)
+			parser.add(b, text, s, before.Records+int64(i)+1)
 		}
 		return nil
 	}}, nil

@@ -25,13 +25,16 @@ type xmlParser struct {
 	shapes []*record.Schema // the last at each depth
 }
 
-func (p *xmlParser) add(b *record.Block, text []byte, row int64) {
-	p.markup, p.names, p.values = newMarkup(text), p.names[:0], p.values[:0]
-	p.Next()
+// add reads the record at a span of the text that the lexer is in.
+func (p *xmlParser) add(b *record.Block, text []byte, at span, row int64) {
+	p.names, p.values = p.names[:0], p.values[:0]
+	for p.input.Offset() <= at.start {
+		p.Next()
+	}
 	name := record.View(p.name())
 	content, err := p.element(0)
 	if err != nil {
-		b.Reject(row, err.Error(), record.String(record.View(text)).AppendJSON(nil))
+		b.Reject(row, err.Error(), record.String(record.View(text[at.start:at.end])).AppendJSON(nil))
 		return
 	}
 	if len(p.names) == 0 {

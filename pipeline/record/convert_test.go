@@ -115,3 +115,9 @@ func TestDecimalsKeepTheirDigits(t *testing.T) {
 		}
 	})
 }
+
+func TestFullWidthDigitsAreDigits(t *testing.T) {
+	if v, err := ReadNumber("－１，２００．５", 0); err != nil || v.String() != "-1200.5" {
+		t.Errorf("got %s, %v", v, err)
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // Blanks and apostrophes group digits in many countries, and never mark decimals.
@@ -26,7 +28,7 @@ var (
 // readings returns s in plain digits as read with a decimal point and with a
 // decimal comma. A reading that is not possible is empty.
 func readings(s string) (point, comma string) {
-	s = groupMarks.Replace(strings.Replace(s, "−", "-", 1))
+	s = groupMarks.Replace(strings.Replace(width.Fold.String(s), "−", "-", 1))
 	if len(s) > 2 && s[0] == '(' && s[len(s)-1] == ')' { // an accountant's minus
 		s = "-" + s[1:len(s)-1]
 	} else if len(s) > 1 && s[len(s)-1] == '-' {

@@ -114,6 +114,9 @@ func (v Value) IsTime() bool { return v.kind == KindDate || v.kind == KindTimest
 // Str is the content of a text, string, number, bytes or JSON value.
 func (v Value) Str() string { return v.text }
 
+// Data is Str without a copy. The caller must not change it.
+func (v Value) Data() []byte { return bytesOf(v.text) }
+
 // Int is the content of an int.
 func (v Value) Int() int64 { return v.num }
 

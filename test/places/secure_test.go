@@ -41,7 +41,9 @@ func checkTLS(t *testing.T, plain place, address string) {
 	_, err := secure.read(t, client, "changing.csv")
 	wantRefusal(t, err, "certificate")
 	_, err = place{url: server.URL, auth: "{bearer: a-token}"}.read(t, client, "export.csv")
-	wantRefusal(t, err, "certificate")
+	if !strings.Contains(fmt.Sprint(err), "certificate signed by unknown authority") {
+		t.Errorf("a URL whose certificate is not trusted: %v", err)
+	}
 
 	dir := t.TempDir()
 	authority := filepath.Join(dir, "authority.pem")
