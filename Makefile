@@ -3,6 +3,8 @@ export CGO_ENABLED := 0
 # Tools are installed under bin/ by version, and are no dependencies of the module.
 GOTESTSUM_VERSION := v1.13.0
 LINT_VERSION      := v2.15.0
+NFPM_VERSION      := v2.48.0
+NFPM      := $(CURDIR)/bin/nfpm-$(NFPM_VERSION)/nfpm
 GOTESTSUM := $(CURDIR)/bin/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 LINT      := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
@@ -13,11 +15,31 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The benchmarks' module imports this one, and follows its library versions.
 IN_BENCH := cd test/bench && GOFLAGS=-mod=mod
+# So does that of the shipping tests, which keeps Kubernetes' types out of this one.
+IN_SHIPPING := cd test/shipping && GOFLAGS=-mod=mod
 
+# VERSION=v1.2.3 overrides the version that git describes.
+DIST      := dist
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE     := gridnode
+BUILDER   := docker build
+ARCH       = $(shell go env GOHOSTARCH)
+
+.PHONY: dist image schema test-shipping
 .PHONY: build test soak lint bench databases
 
 build:
 	go build -trimpath -o bin/gridnode ./cmd/gridnode
+
+dist: $(NFPM)
+	DIST='$(DIST)' PLATFORMS='$(PLATFORMS)' NFPM='$(NFPM)' deploy/dist.sh packages
+
+image:
+	DIST=dist PLATFORMS=linux/$(ARCH) deploy/dist.sh image
+	$(BUILDER) --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) --tag $(IMAGE) .
+
+schema: build
+	bin/gridnode schema > docs/pipeline.schema.json
 
 # The closing summary names each skipped test and its reason. Results are not
 # cached, because go test cannot see the sources of a binary that a test builds.
@@ -30,10 +52,16 @@ soak: $(GOTESTSUM)
 lint: $(LINT)
 	$(LINT) run --build-tags soak ./...
 	$(IN_BENCH) $(LINT) run ./...
+	$(IN_SHIPPING) $(LINT) run ./...
 
 # Pass flags like this: make bench ARGS='-runs 3 orders'. ARGS=-h lists them.
 bench: databases
 	$(IN_BENCH) go run . $(ARGS)
+
+# Builds the packages and the image, and runs them. It needs root, for network namespaces.
+test-shipping: $(GOTESTSUM) $(NFPM)
+	test/shipping/install.sh
+	$(IN_SHIPPING) $(GOTESTSUM) -- -count=1 -timeout 20m ./...
 
 databases:
 	test/databases/install.sh
@@ -43,6 +71,9 @@ $(GOTESTSUM):
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(NFPM):
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 $(SSHD):
 	$(SUDO) apt-get update -qq
