@@ -22,7 +22,8 @@ const (
 	jetTimeout = 100 * time.Millisecond
 	// backlogRest tells the memory that a backlog takes from the memory that loading it took.
 	backlogRest = 25 * time.Second
-	atRest      = "private MiB at rest"
+	atRest      = "MiB at rest"
+	loading     = "peak MiB while loading"
 )
 
 var signals = []struct {
@@ -58,10 +59,13 @@ func failoverBacklog(s *scope, results *table) {
 		q := startGrid(s)
 		q.prepareBatches(time.Now().Add(24 * time.Hour))
 		queued := produceBatches(s, q, *backlog)
+		loaded := peakMiB(s, q.processes())
 		time.Sleep(backlogRest)
-		resting := privateMiB(s, q.processes())
+		for _, p := range q.processes() {
+			harness.Must(s, p.ResetPeakMemory())
+		}
 		measured := strikeEachWay(s, q, q.trial)
-		measured[atRest] = resting
+		measured[loading] = loaded
 		q.cluster.WaitSettled()
 		if counts := q.cluster.Counts(); int64(counts.Queued) < queued {
 			s.Fatalf("the counts are %+v, want %d queued", counts, queued)
@@ -70,22 +74,24 @@ func failoverBacklog(s *scope, results *table) {
 	}})
 	workload := "failover, " + number(float64(*backlog)) + " queued"
 	reportPauses(results, workload, all)
-	results.compare(workload+", memory at rest", measure{atRest, "MiB without mapped files", true}, all[0])
+	results.compare(workload+", memory while loading", measure{loading, "MiB", true}, all[0])
 }
 
 func reportPauses(results *table, workload string, all []series) {
 	for _, way := range signals {
 		results.compare(workload+", "+way.name, measure{way.name + " ms", "ms of pause", true}, all[0], all[1:]...)
 	}
-	results.compare(workload+", memory", measure{private, "MiB without mapped files", true}, all[0], all[1:]...)
+	results.compare(workload+", memory at rest", measure{atRest, "MiB", true}, all[0], all[1:]...)
 }
 
 func strikeEachWay(s *scope, q queue, prepare func() trial) figures {
 	measured := figures{}
-	for _, way := range signals {
+	for i, way := range signals {
 		t := prepare()
 		measured[memory] = max(measured[memory], peakMiB(s, q.processes()))
-		measured[private] = max(measured[private], privateMiB(s, q.processes()))
+		if i == 0 {
+			measured[atRest] = residentMiB(s, q.processes())
+		}
 		pause, failures := longestPause(s, t, way.signal)
 		if _, ours := q.(*gridQueue); ours && len(failures) > 0 {
 			s.Fatalf("%d requests failed on %s, the first with: %v", len(failures), way.name, failures[0])

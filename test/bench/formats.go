@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -15,33 +16,57 @@ import (
 
 const sheetRows = 1<<20 - 1
 
+const typedOrders = "schema: {id: int, customer_id: int, quantity: int, unit_price: decimal, total: decimal," +
+	" email: string, country: string, status: string, currency: string, created_at: timestamp, note: string}"
+
 // throughFormat reads orders in a format and writes them in the same one, or XML as JSON Lines, at
 // -rows and at ten times as many.
 func throughFormat(format string) func(*scope, *table) {
 	return func(s *scope, results *table) {
-		for _, count := range []int{*rows, 10 * *rows} {
-			if format == "xlsx" && count > sheetRows {
-				continue
-			}
+		ours := formatAtSize(s, format, *rows, true)
+		results.compare("formats, "+format, measure{figure: rate, unit: "rows/s"}, ours[0], ours[1:]...)
+		if format == "xlsx" && 10**rows > sheetRows {
+			return
+		}
+		larger, smaller := formatAtSize(s, format, 10**rows, false)[0], series{"a tenth of the rows", ours[0].runs}
+		workload := fmt.Sprintf("formats, %s, %s rows", format, number(float64(10**rows)))
+		results.compare(workload, measure{figure: rate, unit: "rows/s"}, larger, smaller)
+		results.compare(workload+", memory", measure{memory, "MiB", true}, larger, smaller)
+	}
+}
+
+func formatAtSize(s *scope, format string, count int, withPeer bool) []series {
+	inputs := s.TempDir()
+	defer os.RemoveAll(inputs)
+	input, want := ordersAs(s, inputs, format, count)
+	output := "out." + strings.Replace(format, "xml", "jsonl", 1)
+	convert := func(command func(*scope, string) *exec.Cmd) func(*scope) figures {
+		checked := false
+		return func(s *scope) figures {
 			dir := s.TempDir()
-			input, want := ordersAs(s, dir, format, count)
-			output := "out." + strings.Replace(format, "xml", "jsonl", 1)
-			all := inTurn(s, *runs, contender{name: "gridnode", measure: func(s *scope) figures {
-				dir := s.TempDir()
-				definition := strings.Replace(fmt.Sprintf(ordersPipeline, input), "out.jsonl", output, 1)
-				harness.Must(s, os.WriteFile(filepath.Join(dir, "orders.yaml"), []byte(definition), 0o644))
-				measured := timeCommand(s, harness.Command(harness.Gridnode(s), "run", "orders.yaml"), dir, count)
+			measured := timeCommand(s, command(s, dir), dir, count)
+			// Checking takes several times as long as the work, so only the first run pays for it.
+			if !checked {
 				if output != "out.jsonl" {
-					copyRecords(s, dir, output, "out.jsonl", "schema: {id: int, customer_id: int, quantity: int, unit_price: decimal, total: decimal,"+
-						" email: string, country: string, status: string, currency: string, created_at: timestamp, note: string}")
+					copyRecords(s, dir, output, "out.jsonl", typedOrders)
 				}
 				checkOrders(s, dir, want)
-				return measured
-			}})
-			results.compare(fmt.Sprintf("formats, %s, %d rows", format, count), measure{figure: rate, unit: "rows/s"}, all[0])
-			harness.Must(s, os.RemoveAll(dir))
+				checked = true
+			}
+			return measured
 		}
 	}
+	contenders := []contender{{name: "gridnode", measure: convert(func(s *scope, dir string) *exec.Cmd {
+		definition := strings.Replace(fmt.Sprintf(ordersPipeline, input), "out.jsonl", output, 1)
+		harness.Must(s, os.WriteFile(filepath.Join(dir, "orders.yaml"), []byte(definition), 0o644))
+		return harness.Command(harness.Gridnode(s), "run", "orders.yaml")
+	})}}
+	if _, known := duckFormats[formatOf(input)]; known && withPeer {
+		contenders = append(contenders, contender{name: "DuckDB", isPeer: true, measure: convert(func(s *scope, _ string) *exec.Cmd {
+			return duckOrders(s, input, output)
+		})})
+	}
+	return inTurn(s, *runs, contenders...)
 }
 
 // ordersAs writes the input, which gridnode converts to the formats that only it writes here.
@@ -55,7 +80,7 @@ func ordersAs(s *scope, dir, format string, count int) (path string, want digest
 		want, err = writeXMLOrders(path, count)
 	default:
 		want, err = writeOrders(filepath.Join(dir, "plain.jsonl"), count)
-		copyRecords(s, dir, "plain.jsonl", path, "")
+		copyRecords(s, dir, "plain.jsonl", path, strings.Replace(typedOrders, " total: decimal,", "", 1))
 	}
 	harness.Must(s, errors.Join(err, backdate(path)))
 	return path, want

@@ -108,10 +108,7 @@ func throughput(s *scope, q queue, submitAll func() int64) figures {
 	start := time.Now()
 	jobs := submitAll()
 	q.waitDone(jobs)
-	return figures{
-		rate: float64(jobs) / time.Since(start).Seconds(), memory: peakMiB(s, q.processes()),
-		private: privateMiB(s, q.processes()),
-	}
+	return figures{rate: float64(jobs) / time.Since(start).Seconds(), memory: peakMiB(s, q.processes())}
 }
 
 // produceBatches submits batches until at least that many jobs are accepted.

@@ -14,10 +14,9 @@ import (
 type figures map[string]float64
 
 const (
-	rate    = "per second"
-	memory  = "peak MiB"
-	private = "private MiB"
-	mib     = 1 << 20
+	rate   = "per second"
+	memory = "peak MiB"
+	mib    = 1 << 20
 )
 
 type contender struct {
@@ -97,7 +96,6 @@ func totalUsage(s *scope, processes []*harness.Process) (total harness.Usage) {
 		harness.Must(s, err)
 		total.Memory += usage.Memory
 		total.PeakMemory += usage.PeakMemory
-		total.Private += usage.Private
 		total.CPU += usage.CPU
 	}
 	return total
@@ -107,7 +105,6 @@ func peakMiB(s *scope, processes []*harness.Process) float64 {
 	return float64(totalUsage(s, processes).PeakMemory) / mib
 }
 
-// privateMiB is the present memory without mapped files, which the kernel can take back.
-func privateMiB(s *scope, processes []*harness.Process) float64 {
-	return float64(totalUsage(s, processes).Private) / mib
+func residentMiB(s *scope, processes []*harness.Process) float64 {
+	return float64(totalUsage(s, processes).Memory) / mib
 }

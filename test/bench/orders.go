@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gridnode/gridnode/test/harness"
@@ -37,15 +38,29 @@ targets:
 const ordersQuery = `SET threads = %d;
 COPY (
   SELECT * REPLACE (lower(email) AS email), quantity * unit_price AS total
-  FROM %s, columns = {id: 'BIGINT', customer_id: 'BIGINT', email: 'VARCHAR', country: 'VARCHAR',
-    status: 'VARCHAR', quantity: 'INTEGER', unit_price: 'DECIMAL(8,2)', currency: 'VARCHAR',
-    created_at: 'TIMESTAMP', note: 'VARCHAR'})
+  FROM %s
   WHERE quantity > 0 AND unit_price >= 0 AND contains(email, '@')
-) TO 'out.jsonl' (FORMAT json)`
+) TO '%s' (%s)`
 
-var duckReaders = map[string]string{
-	"csv":   `read_csv('%s', auto_detect = false, header = true, delim = ',', quote = '"', escape = '"'`,
-	"jsonl": `read_json('%s', format = 'newline_delimited'`,
+const duckColumns = `columns = {id: 'BIGINT', customer_id: 'BIGINT', email: 'VARCHAR', country: 'VARCHAR',
+    status: 'VARCHAR', quantity: 'INTEGER', unit_price: 'DECIMAL(8,2)', currency: 'VARCHAR',
+    created_at: 'TIMESTAMP', note: 'VARCHAR'}`
+
+// duckFormats says how DuckDB reads and writes a format. It takes the compression from the file's name.
+var duckFormats = map[string]struct{ read, write string }{
+	"csv":     {`read_csv('%s', auto_detect = false, header = true, delim = ',', quote = '"', escape = '"', ` + duckColumns + `)`, "FORMAT csv"},
+	"jsonl":   {`read_json('%s', format = 'newline_delimited', ` + duckColumns + `)`, "FORMAT json"},
+	"json":    {`read_json('%s', format = 'array', ` + duckColumns + `)`, "FORMAT json, ARRAY true"},
+	"parquet": {`read_parquet('%s')`, "FORMAT parquet"},
+}
+
+// formatOf leaves out the compression.
+func formatOf(path string) string { return strings.Split(filepath.Base(path), ".")[1] }
+
+func duckOrders(s *scope, input, output string) *exec.Cmd {
+	reader := fmt.Sprintf(duckFormats[formatOf(input)].read, input)
+	query := fmt.Sprintf(ordersQuery, runtime.NumCPU(), reader, output, duckFormats[formatOf(output)].write)
+	return exec.Command(harness.Tool(s, "duckdb", "duckdb-cli"), "-no-init", "-c", query)
 }
 
 func ordersFrom(format string) func(*scope, *table) {
@@ -61,8 +76,7 @@ func ordersFrom(format string) func(*scope, *table) {
 				return convertOrders(s, harness.Command(harness.Gridnode(s), "run", "orders.yaml"), dir, want)
 			}},
 			contender{name: "DuckDB", isPeer: true, measure: func(s *scope) figures {
-				query := fmt.Sprintf(ordersQuery, runtime.NumCPU(), fmt.Sprintf(duckReaders[format], input))
-				return convertOrders(s, exec.Command(harness.Tool(s, "duckdb", "duckdb-cli"), "-no-init", "-c", query), s.TempDir(), want)
+				return convertOrders(s, duckOrders(s, input, "out.jsonl"), s.TempDir(), want)
 			}},
 		)
 		results.compare("orders, "+format+" to jsonl", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)

@@ -45,3 +45,8 @@ func (p *Process) Usage() (Usage, error) {
 	usage.CPU = (user + system) * clockTick
 	return usage, err
 }
+
+// ResetPeakMemory makes PeakMemory count from now.
+func (p *Process) ResetPeakMemory() error {
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.PID()), []byte("5"), 0)
+}
