@@ -1,12 +1,12 @@
 // What every view needs to know of the cluster, and the history that the charts draw.
 
-import { watch } from "./live.js";
+import { vital, watch } from "./live.js";
 
 /** The charts keep this much. */
-export const longestHistory = 15 * 60_000;
+const longestHistory = 15 * 60_000;
 
 /** @type {() => import("./live.js").Live<Cluster>} */
-export const watchCluster = () => watch("v1/cluster");
+export const watchCluster = () => watch(vital);
 
 /** @type {(cluster: Cluster) => Partition[]} */
 export const stalled = (cluster) => cluster.partitions.filter((p) => !p.owner);

@@ -6,6 +6,9 @@ const patience = 10_000;
 /** A read rests this many times as long as it took, so a slow one takes a small share of the cluster. */
 const restPerEffort = 10;
 const longestRest = 30_000;
+/** The cluster's health is neither held nor put off for long: it is slow to read just when it matters. */
+export const vital = "v1/cluster";
+const longestVitalRest = 4000;
 
 /**
  * @template T
@@ -60,7 +63,7 @@ export function forget() {
 function poll() {
   if (document.hidden || session.refused) return;
   for (const [url, source] of sources) {
-    if (!source.call && (source.due === 0 || (source.due <= performance.now() && !held()))) void load(url, source);
+    if (!source.call && (source.due === 0 || (source.due <= performance.now() && (url === vital || !held())))) void load(url, source);
   }
 }
 
@@ -70,15 +73,15 @@ async function load(url, source) {
   const began = performance.now();
   const news = await read(url, { signal: AbortSignal.any([call.signal, AbortSignal.timeout(patience)]) }).then(
     (data) => ({ data, problem: undefined, at: Date.now() }),
-    (error) => ({ problem: problemOf(error) }),
+    (error) => ({ problem: problemOf(error), ...(error.status === 404 && { data: undefined }) }),
   );
   if (call.signal.aborted) return;
   const asked = source.due === 0;
   const now = performance.now();
   // The time spent waiting for an absent node was no work of the cluster's.
-  const rest = news.problem ? 0 : Math.min(restPerEffort * (now - began), longestRest);
+  const rest = news.problem ? 0 : Math.min(restPerEffort * (now - began), url === vital ? longestVitalRest : longestRest);
   Object.assign(source, { call: undefined, due: now + Math.max(source.every, rest) });
-  if (!asked && held()) return;
+  if (!asked && url !== vital && held()) return;
   Object.assign(source, news);
   redraw();
 }

@@ -40,12 +40,13 @@ function chart(title, unit, all) {
     });
     return h("g", { class: `series${series}` }, runs.map((run) => [
       series === 0 && h("polygon", { points: `${run[0][0]},100 ${run.join(" ")} ${run.at(-1)?.[0]},100` }),
-      h("polyline", { points: run.join(" ") }),
+      // The first point is there twice, so that a lone one shows as a dot.
+      h("polyline", { points: [run[0], ...run].join(" ") }),
     ]));
   });
   const latest = all.map(({ name, points }, series) => {
     const value = points.at(-1)?.value;
-    return h("span", { class: `series${series}` }, h("strong", {}, value === undefined ? "–" : number(value < 10 ? +value.toFixed(1) : Math.round(value))), ` ${name}`);
+    return h("span", { class: `series${series}` }, h("strong", {}, value === undefined ? "…" : number(value < 10 ? +value.toFixed(1) : Math.round(value))), ` ${name}`);
   });
   return card(title, padded(
     h("div.readings", {}, latest),

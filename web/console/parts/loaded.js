@@ -29,7 +29,7 @@ export function explain(problem, title, ...more) {
  */
 export function loaded({ data, problem, at }, draw) {
   const cluster = watchCluster();
-  if (data && problem?.status !== 404) {
+  if (data) {
     // If the node itself is gone, one banner says so for the whole page.
     return [problem && !cluster.problem && explain(problem, "This is out of date", h("p", {}, `It was read at ${localTime(at)}.`)), draw(data)];
   }

@@ -35,7 +35,7 @@ export function pager(next, cursor = "after") {
 }
 
 /** @type {State[]} */
-export const states = ["queued", "running", "succeeded", "failed", "cancelled"];
+const states = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 /** @param {Record<State, number>} [counts] */
 export function stateTabs(counts) {

@@ -8,7 +8,7 @@ import { ago, badge, idLink, link, meter } from "./basics.js";
 import { table } from "./table.js";
 
 /** @param {string | null | undefined} error */
-export const errorLine = (error) => error && h("div.error", {}, error);
+export const errorLine = (error) => error && h("div.error", { title: error }, error);
 
 /** @param {string | false | null | undefined} words */
 export const aside = (words) => words && h("div.aside", {}, words);

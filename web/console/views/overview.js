@@ -37,7 +37,7 @@ function pipelineNotice(pipelines) {
   return broken.length > 0 && notice("bad", `The last run of ${count(broken.length, "pipeline")} failed`,
     h("ul", {}, broken.slice(0, shown).map(({ name, schedule, runs: [last] }) =>
       h("li", { key: name }, link(to("pipelines", name), name), " ",
-        schedule?.error ? ["could not start", errorLine(schedule.error)] : [link(to("feeds", last.id), "failed"), " ", ago(last.ended_at), errorLine(last.error)]))),
+        schedule?.error ? ["could not start", errorLine(schedule.error)] : ["failed ", ago(last.ended_at), " · ", link(to("feeds", last.id), "Open the feed"), errorLine(last.error)]))),
     broken.length > shown && h("p", {}, `And ${broken.slice(shown).map((p) => p.name).join(", ")}.`));
 }
 
@@ -86,7 +86,7 @@ function draw(cluster) {
     h("div.stack", { key: "verdict", id: "verdict" }, faults, unknown ? serving() && loaded(/** @type {Live<unknown>} */ (unknown), () => null) : faults.length === 0 && verdict),
     tiles(cluster, stats.data),
     stats.data && failedWork(stats.data),
-    h("div.board", { key: "board" }, card("Partitions", padded(partitionGrid(cluster)), link("#/partitions", "Details")), serving() && h("div.stack", {}, charts())),
+    h("div.board", { key: "board" }, card("Partitions", padded(partitionGrid(cluster)), link("#/partitions", "Details")), serving() && h("div.stack.charts", {}, charts())),
   ];
 }
 

@@ -2,9 +2,9 @@
 
 import { watchCluster } from "../lib/cluster.js";
 import { h } from "../lib/dom.js";
-import { number, some } from "../lib/format.js";
+import { number } from "../lib/format.js";
 import { badge, card, empty, facts, heading, padded } from "../parts/basics.js";
-import { condition, ownersOf, partitionGrid, swatch } from "../parts/grid.js";
+import { condition, ownersOf, partitionGrid, partitionList, swatch } from "../parts/grid.js";
 import { loaded } from "../parts/loaded.js";
 import { stallNotice } from "../parts/stalls.js";
 import { table } from "../parts/table.js";
@@ -24,7 +24,7 @@ function moves(cluster) {
   return card("Moves", steps.length === 0
     ? empty("Nothing is moving", cluster.settled ? "Every partition is where the plan puts it." : "The cluster has not reached its plan yet.")
     : table(steps, ([step]) => step, [
-      ["Step", ([step, moving]) => [step, h("div.aside", {}, some(moving.map((p) => p.id)))], "wide"],
+      ["Step", ([step, moving]) => [step, h("div.aside", {}, partitionList(moving))], "wide"],
       ["Partitions", ([, moving]) => number(moving.length), "number"],
     ]));
 }

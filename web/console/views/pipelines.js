@@ -30,7 +30,7 @@ function list({ items, next }) {
     ["Schedule", ({ schedule: s }) => s && [h("span.mono", { title: s.timezone }, s.cron), s.paused ? h("div", {}, badge("paused")) : aside(s.next_at && `next ${relative(s.next_at)}`)]],
     ["Watermark", ({ watermark: w }) => w?.value && [h("span.mono", {}, w.value), aside(w.field)]],
     ["Last run", ({ runs: [last] }) => last && [badge(last.state), h("div.aside", {}, ago(last.created_at))]],
-    ["Newest first", ({ runs }) => runs.length > 0 && runStrip(runs)],
+    ["History", ({ runs }) => runs.length > 0 && runStrip(runs)],
     ["Actions", pipelineActions, "buttons"],
   ]), pager(next)];
 }
