@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +61,37 @@ func TestNothingIsAllocatedPerRow(t *testing.T) {
 		if more := cost(many) - cost(few); more > rows/20 {
 			t.Errorf("%s: %d more rows took %.0f more allocations", name, rows, more)
 		}
+	}
+}
+
+func TestASchemaKeepsNoneOfItsFile(t *testing.T) {
+	source := orders(40_000)
+	texts := map[string]string{"xml": "<os>" + strings.Repeat("<o><note>"+strings.Repeat("a", 200)+"</note></o>", 40_000) + "</os>"}
+	for _, name := range formatNames {
+		texts[name] = file(name, source)
+	}
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for name, text := range texts {
+		format, _ := formats.Choose(name, "")
+		before := live()
+		reader, err := format.Open(strings.NewReader(text), formats.Options{}, formats.Position{})
+		must(t, err)
+		var kept []*record.Schema
+		for chunk, err := reader.Next(128 << 10); err == nil; chunk, err = reader.Next(128 << 10) {
+			var b record.Block
+			if must(t, chunk.Parse(&b)); len(b.Records) > 0 {
+				kept = append(kept, b.Records[0].Schema)
+			}
+		}
+		if held := live() - before; held > len(text)/4 {
+			t.Errorf("%s: %d schemas hold %d bytes", name, len(kept), held)
+		}
+		runtime.KeepAlive([]any{kept, texts, source})
 	}
 }
 

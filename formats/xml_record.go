@@ -48,7 +48,12 @@ func (p *xmlParser) shape(depth int, names []string) *record.Schema {
 		p.shapes = append(p.shapes, nil)
 	}
 	if last := p.shapes[depth]; last == nil || !slices.Equal(last.Names(), names) {
-		p.shapes[depth] = record.NewSchema(slices.Clone(names)...)
+		// A schema outlives its block, and names that pointed into the chunk would keep all of that.
+		own := make([]string, len(names))
+		for i, name := range names {
+			own[i] = strings.Clone(name)
+		}
+		p.shapes[depth] = record.NewSchema(own...)
 	}
 	return p.shapes[depth]
 }
