@@ -16,6 +16,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seedCount = flag.Uint64("seeds", 16, "how many seeds to run")
+	scratch   = flag.String("scratch", "/dev/shm", "a folder in memory for the data folders")
 	showLogs  = flag.Bool("logs", false, "print the nodes' logs among the faults")
 )
 
@@ -50,7 +51,7 @@ func rerun(seed uint64) string {
 
 // memoryFolder spares the stores' syncs the disk, where the system has a folder for that.
 func memoryFolder(t *testing.T) string {
-	dir, err := os.MkdirTemp("/dev/shm", "gridnode-sim-")
+	dir, err := os.MkdirTemp(*scratch, "gridnode-sim-")
 	if err != nil {
 		return t.TempDir()
 	}
