@@ -193,7 +193,7 @@ func (r *sheetReader) Next(size int) (pipeline.Chunk, error) {
 		return pipeline.Chunk{}, io.EOF
 	}
 	text, before := r.take(n), r.at.Records
-	r.at.Records += int64(bytes.Count(text, r.rowStart))
+	r.at.Records += countStarts(text, r.rowStart)
 	return pipeline.Chunk{Bytes: n, Parse: func(b *record.Block) error {
 		b.Header, b.DecimalMarks = true, r.marks
 		return r.book.eachRow(text, before, func(number int64, values []record.Value, fault string) {
@@ -313,4 +313,17 @@ func columnOf(reference []byte) int {
 		column = column*26 + int(c-'A') + 1
 	}
 	return column - 1
+}
+
+// countStarts looks for a start tag by its last letter. bytes.Count would stop at every bracket.
+func countStarts(text, start []byte) (count int64) {
+	for end := 0; ; {
+		next := bytes.IndexByte(text[end:], start[len(start)-1])
+		if next < 0 {
+			return count
+		}
+		if end += next + 1; bytes.HasSuffix(text[:end], start) {
+			count++
+		}
+	}
 }

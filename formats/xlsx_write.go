@@ -139,8 +139,11 @@ func appendCell(dst []byte, v record.Value) []byte {
 }
 
 func fitsNumber(digits []byte) bool {
-	if i := bytes.IndexAny(digits, "eE"); i >= 0 {
+	if i := max(bytes.IndexByte(digits, 'e'), bytes.IndexByte(digits, 'E')); i >= 0 {
 		return len(bytes.TrimLeft(digits[i+1:], "+-")) <= 2 && fitsNumber(digits[:i])
+	}
+	if len(digits) <= sheetDigits {
+		return true
 	}
 	significant := bytes.TrimLeft(digits, "-0.")
 	return len(digits) < 100 && len(significant)-bytes.Count(significant, []byte(".")) <= sheetDigits

@@ -80,7 +80,8 @@ func TestDuckDBAgreesOnParquetTypes(t *testing.T) {
 	if got := string(contents(t, filepath.Join(dir, "out.jsonl"))); got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
-	same := duckDB(t, dir, `SELECT count(*) FROM 'in.parquet' i JOIN 'out.parquet' o USING (small, big, d, zoned, b) WHERE o.nested->>'$[0].b' = 'x'`)
+	same := duckDB(t, dir, `SELECT count(*) FROM 'in.parquet' i JOIN 'out.parquet' o USING (small, big, d, zoned, wall, b)
+		WHERE typeof(o.wall) = 'TIMESTAMP' AND o.nested->>'$[0].b' = 'x'`)
 	if table(t, same)[1][0] != "1" {
 		t.Errorf("DuckDB reads other values:\n%s", duckDB(t, dir, "FROM 'out.parquet'"))
 	}
