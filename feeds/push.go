@@ -88,6 +88,9 @@ func (f *feed) stageBody(ctx context.Context, body io.Reader) (staged bool, err 
 		if held < stageBytes {
 			continue
 		}
+		if err := f.grid.Room(f.id.partition()); err != nil {
+			return staged, err
+		}
 		sweep := grid.Job{Kind: kindSweep, Key: f.id.sweepJob().Key, Payload: encode(payload{Feed: f.id}), MaxAttempts: persistentAttempts, Urgent: true}
 		if err := f.commit(ctx, grid.Change{Ops: f.firstOps, Enqueue: []grid.Job{sweep}}); err != nil {
 			return true, fmt.Errorf("store the records: %w", err)

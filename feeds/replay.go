@@ -1,6 +1,7 @@
 package feeds
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,7 +72,7 @@ func (f *feed) replay(ctx context.Context, req ReplayRequest) (feedID, error) {
 	if f.control.Replay != "" {
 		return f.afterReplay(ctx)
 	}
-	if err := f.checkReplayable(req.Force); err != nil {
+	if err := cmp.Or(f.checkReplayable(req.Force), f.grid.Room(f.id.partition())); err != nil {
 		return "", err
 	}
 	r, err := f.draftReplay(ctx)

@@ -123,6 +123,9 @@ func (f *feed) submit(ctx context.Context) (api.Feed, error) {
 				return nil
 			}
 		}
+		if err := f.grid.Room(id.partition()); err != nil {
+			return err
+		}
 		f.demand(id)
 		return f.commit(ctx, f.creation())
 	})

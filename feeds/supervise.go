@@ -118,6 +118,9 @@ func (f *feed) finished() bool {
 	return !slices.ContainsFunc(f.targets, func(t targetRecord) bool { return !t.Finished })
 }
 
+// diskRecheck is how often a feed that waits for disk space looks again.
+const diskRecheck = 2 * time.Second
+
 // idle returns the outcome for a feed that is not to read a page now.
 func (f *feed) idle(now time.Time) (grid.Outcome, bool) {
 	if deadline := f.cascade.Deadline; !deadline.IsZero() && !now.Before(deadline) {
@@ -136,6 +139,13 @@ func (f *feed) idle(now time.Time) (grid.Outcome, bool) {
 		return waitUntil(f.cascade.Deadline), true
 	case now.Before(f.cascade.NotBefore):
 		return waitUntil(f.byDeadline(f.cascade.NotBefore)), true
+	}
+	// Reading a pushed body is what frees its room.
+	if err := f.grid.Room(f.id.partition()); err != nil && !f.pushed() {
+		if f.cfg.OnDemand {
+			return f.fail(err), true
+		}
+		return waitUntil(f.byDeadline(now.Add(diskRecheck))), true
 	}
 	return grid.Outcome{}, false
 }

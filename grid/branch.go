@@ -134,7 +134,7 @@ func (r *reader) gathering() Gathering {
 }
 
 // readerErrors are those that a reader's error still matches on the calling node.
-var readerErrors = []error{ErrInvalid, ErrFull, ErrUnavailable, ErrNotFound, ErrState, ErrConflict}
+var readerErrors = []error{ErrInvalid, ErrFull, ErrUnavailable, ErrNotFound, ErrState, ErrConflict, ErrDiskFull}
 
 type readerError struct {
 	text string

@@ -9,6 +9,7 @@ import (
 var (
 	ErrInvalid     = errors.New("invalid request")
 	ErrFull        = errors.New("the queue is full")
+	ErrDiskFull    = errors.New("the disk is nearly full")
 	ErrUnavailable = errors.New("no owner can be reached")
 	ErrNotFound    = errors.New("no such job")
 	ErrState       = errors.New("the job's state does not allow that")

@@ -120,7 +120,7 @@ func (m *machine) runTidying() {
 		case <-ticker.C:
 		}
 		began := m.grid.clock()
-		if err := m.db.Tidy(m.grid.life, began >= thoroughAt); err != nil {
+		if err := m.db.Tidy(m.grid.life, began >= thoroughAt || m.grid.node.Disk().Low()); err != nil {
 			m.grid.config.Logger.Error("tidy the store", "error", err)
 		}
 		if began >= thoroughAt {

@@ -75,7 +75,7 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 	if config.Dir == "" || config.Workers < 0 || config.Retention < 0 {
 		return nil, errors.New("a grid needs a folder, and workers and a retention that are not negative")
 	}
-	db, err := store.Open(config.Dir, config.Logger)
+	db, err := store.Open(config.Dir, node.Disk(), config.Logger)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type bench struct {
 var testRunner = unique.Make(ha.Identity{ID: "id", Boot: 1, Name: "n1"})
 
 func newBench(t *testing.T) *bench {
-	db, err := store.Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	db, err := store.Open(t.TempDir(), nil, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

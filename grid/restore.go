@@ -1,6 +1,7 @@
 package grid
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ func (r *restoreRun) load(ctx context.Context) error {
 			return loads.Wait()
 		}
 		if err == nil {
-			err = r.check(piece)
+			err = cmp.Or(r.check(piece), r.grid.Room(piece.Partition))
 		}
 		if err != nil {
 			_ = loads.Wait() // The first error says more.

@@ -84,6 +84,9 @@ func (g *Grid) SubmitBatch(ctx context.Context, jobs []Job, batch Batch) []Recei
 			c.err = tooLarge("the part of the batch for one partition", c.size, MaxChangeBytes)
 			continue
 		}
+		if c.err = g.Room(c.partition); c.err != nil {
+			continue
+		}
 		w := newWrite(len(c.jobs), true, c.size)
 		w.request(opSubmit, c.ticket)
 		w.count(len(c.jobs))

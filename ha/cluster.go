@@ -36,6 +36,8 @@ type NodeView struct {
 	State string
 	// Owned and Replicas count the partitions that it owns and that it votes in.
 	Owned, Replicas int
+	// DiskLow means that its partitions take no new work.
+	DiskLow bool
 }
 
 // PartitionView is one partition. Nodes are given by name.
@@ -99,7 +101,7 @@ func (n *Node) Cluster(ctx context.Context) (ClusterView, error) {
 	}
 	for _, m := range v.members {
 		id := NodeID(m.ID)
-		cluster.Nodes = append(cluster.Nodes, NodeView{id, m.Name, m.HTTP, m.Gossip, m.Zone, m.Weight, m.label(), owned[id], held[id]})
+		cluster.Nodes = append(cluster.Nodes, NodeView{id, m.Name, m.HTTP, m.Gossip, m.Zone, m.Weight, m.label(), owned[id], held[id], m.live && m.DiskLow})
 	}
 	slices.SortStableFunc(cluster.Nodes, func(a, b NodeView) int { return cmp.Compare(a.Name, b.Name) })
 	return cluster, nil

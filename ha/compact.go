@@ -23,7 +23,7 @@ const (
 
 // compact cuts each log up to what the machine has on disk and every replica has.
 func (l *loop) compact() error {
-	if l.idleTicks++; l.idleTicks == trimTicks && !l.writing {
+	if l.idleTicks++; (l.idleTicks == trimTicks || l.node.disk.Low()) && !l.writing {
 		if err := l.log.Trim(); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/ha/raftlog"
 	"github.com/gridnode/gridnode/partition"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	// RepairAfter is how long a node may be away before its replicas are
 	// rebuilt elsewhere. 0 means 30 seconds.
 	RepairAfter time.Duration
+	// Disk says how much of the disk that holds Dir is kept free.
+	Disk disk.Config
 	// HTTP is the address of the node's API, passed on to the cluster view.
 	HTTP string
 	// Join lists gossip addresses, DNS names and exec=COMMAND entries, or, on a

@@ -23,7 +23,7 @@ func TestBadSettingsAreRefusedWithTheReason(t *testing.T) {
 		spoil(&cfg)
 		n, err := Open(cfg)
 		if err == nil {
-			err = n.Start(newTestMachine(&disk{}))
+			err = n.Start(newTestMachine(&ledgerDisk{}))
 			n.Close()
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {

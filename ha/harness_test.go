@@ -36,7 +36,7 @@ type testCluster struct {
 	mu      sync.Mutex
 	running map[string]testNode
 	dirs    map[string]string
-	disks   map[string]*disk
+	disks   map[string]*ledgerDisk
 	acked   map[int][]string
 	count   atomic.Int64
 }
@@ -44,7 +44,7 @@ type testCluster struct {
 func newCluster(t testing.TB, network *MemoryNetwork) *testCluster {
 	c := &testCluster{
 		t: t, network: network, tune: func(*Config) {}, prepare: func(testNode) {},
-		running: map[string]testNode{}, dirs: map[string]string{}, disks: map[string]*disk{}, acked: map[int][]string{},
+		running: map[string]testNode{}, dirs: map[string]string{}, disks: map[string]*ledgerDisk{}, acked: map[int][]string{},
 	}
 	t.TempDir() // so that the folders are removed after the nodes have stopped
 	t.Cleanup(func() { c.kill(c.names()...) })
@@ -90,7 +90,7 @@ func (c *testCluster) start(names ...string) {
 func (c *testCluster) startJoining(name string, join ...string) {
 	c.t.Helper()
 	if c.dirs[name] == "" {
-		c.dirs[name], c.disks[name] = c.t.TempDir(), &disk{}
+		c.dirs[name], c.disks[name] = c.t.TempDir(), &ledgerDisk{}
 	}
 	cfg := Config{Dir: c.dirs[name], Name: name, Partitions: 16, Weight: 1, Join: join}
 	if c.network != nil {

@@ -118,8 +118,11 @@ func (l *loop) runOnce(m *mail, event func()) {
 	for _, task := range m.tasks {
 		task()
 	}
-	for i := range m.envelopes {
-		l.receive(&m.envelopes[i])
+	// A node that can store nothing acts as one that is cut off, so that the others go on without it.
+	if !l.node.disk.Exhausted() {
+		for i := range m.envelopes {
+			l.receive(&m.envelopes[i])
+		}
 	}
 	for _, p := range m.proposals {
 		l.propose(p)
@@ -197,7 +200,7 @@ func (l *loop) writeLog() {
 	for {
 		select {
 		case batch := <-l.batches:
-			if err := batch.Write(); err != nil {
+			if err := l.node.disk.Write(batch.Size(), batch.Write); err != nil {
 				l.node.fail(err)
 				return
 			}

@@ -16,8 +16,8 @@ type ledger struct {
 	Commands []string
 }
 
-// disk is what a test machine keeps between runs.
-type disk struct {
+// ledgerDisk is what a test machine keeps between runs.
+type ledgerDisk struct {
 	mu      sync.Mutex
 	ledgers map[int]ledger
 }
@@ -25,7 +25,7 @@ type disk struct {
 // testMachine forgets at a restart what it had not synced, and syncs only when
 // told to. It checks the order that Machine promises.
 type testMachine struct {
-	disk *disk
+	disk *ledgerDisk
 	// staging, if set, is called in the middle of each incoming snapshot.
 	staging func()
 
@@ -43,7 +43,7 @@ type waiter struct {
 	applied   chan bool
 }
 
-func newTestMachine(d *disk) *testMachine {
+func newTestMachine(d *ledgerDisk) *testMachine {
 	m := &testMachine{disk: d, ledgers: map[int]ledger{}, owned: map[int]uint64{}, waiters: map[string]waiter{}}
 	for p, l := range d.ledgers {
 		m.ledgers[p] = ledger{l.At, slices.Clone(l.Commands)}

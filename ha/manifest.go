@@ -15,6 +15,8 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/gridnode/gridnode/ha/disk"
+
 	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
@@ -41,13 +43,14 @@ type saved struct {
 
 // manifest is the file manifest.db. Its lock is the data folder's lock.
 type manifest struct {
-	db *bbolt.DB
+	db   *bbolt.DB
+	disk *disk.Guard
 
 	mu    sync.Mutex
 	state saved
 }
 
-func openManifest(dir string) (*manifest, error) {
+func openManifest(dir string, guard *disk.Guard) (*manifest, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -59,7 +62,7 @@ func openManifest(dir string) (*manifest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	m := &manifest{db: db}
+	m := &manifest{db: db, disk: guard}
 	err = db.View(m.load)
 	if err == nil {
 		err = m.update(func(s *saved) {
@@ -95,9 +98,15 @@ func (m *manifest) read() saved {
 
 // update changes the state durably. change must replace slices, not write into them.
 func (m *manifest) update(change func(*saved)) error {
+	m.mu.Lock()
+	change(&m.state)
+	m.mu.Unlock()
+	return m.disk.Write(0, m.save)
+}
+
+func (m *manifest) save() error {
 	return m.db.Update(func(tx *bbolt.Tx) error {
 		m.mu.Lock()
-		change(&m.state)
 		state, err := json.Marshal(m.state)
 		m.mu.Unlock()
 		if err != nil {

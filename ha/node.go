@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/ha/membership"
 	"github.com/gridnode/gridnode/ha/raftlog"
 	"github.com/gridnode/gridnode/ha/transport"
@@ -48,6 +49,7 @@ type Node struct {
 	cfg      Config
 	self     Identity
 	logger   *slog.Logger
+	disk     *disk.Guard
 	manifest *manifest
 	log      *raftlog.Log
 	machine  Machine
@@ -82,13 +84,16 @@ type Node struct {
 }
 
 // Open locks the data folder, reads it and binds the peer address. Nothing runs until Start.
-func Open(cfg Config) (*Node, error) {
-	cfg, err := cfg.checked()
-	if err != nil {
+func Open(cfg Config) (_ *Node, err error) {
+	if cfg, err = cfg.checked(); err != nil {
 		return nil, err
 	}
 	n := &Node{cfg: cfg, logger: cfg.Logger, compare: newSignal(), failed: make(chan error, 1), stopping: make(chan struct{})}
-	if n.manifest, err = openManifest(cfg.Dir); err != nil {
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	if n.disk, err = disk.Open(n.ctx, cfg.Dir, cfg.Disk, n.logger); err != nil {
+		return nil, err
+	}
+	if n.manifest, err = openManifest(cfg.Dir, n.disk); err != nil {
 		return nil, err
 	}
 	saved := n.manifest.read()
@@ -100,7 +105,6 @@ func Open(cfg Config) (*Node, error) {
 	}
 
 	n.self = Identity{ID: saved.ID, Boot: saved.Boot, Name: cfg.Name}
-	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.stop = sync.OnceFunc(func() { close(n.stopping) })
 	n.close = sync.OnceValue(n.shutDown)
 	n.partitions.Store(int32(saved.Partitions))
@@ -150,6 +154,7 @@ func (n *Node) Start(m Machine) error {
 	n.tasks.Go(n.loop.run)
 	n.tasks.Go(n.loop.writeLog)
 	n.tasks.Go(n.applier.run)
+	n.tasks.Go(n.watchDisk)
 	n.tasks.Go(n.keepView)
 	n.tasks.Go(n.compareRosters)
 	n.transport.Start()

@@ -108,6 +108,9 @@ func (n *Node) receiveSnapshot(header []byte, body io.Reader) error {
 	if s.To == 0 || line.byNode(n.self.ID).ID != s.To {
 		return errors.New("the snapshot is for another replica")
 	}
+	if n.disk.Low() {
+		return errors.New("this node's disk is nearly full")
+	}
 	l := n.loop
 	refusal, err := ask(n.ctx, l, func() error {
 		if err := l.wants(s); err != nil {

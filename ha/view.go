@@ -30,8 +30,10 @@ const (
 type view struct {
 	members []seen // by id, this node included
 	inputs  []partition.Member
-	copies  int // the setting that counts
-	plan    []partition.Placement
+	// shortOfDisk are the live members whose disk is nearly full.
+	shortOfDisk []seen
+	copies      int // the setting that counts
+	plan        []partition.Placement
 	// digest is equal on nodes that have the same plan.
 	digest uint64
 	// informed is set once the node has had its chance to learn who runs.
@@ -215,6 +217,9 @@ func newView(records []peerRecord, partitions int, old *view) *view {
 	for _, record := range records {
 		m := seen{record.Member, record.Live, record.Out}
 		v.members = append(v.members, m)
+		if m.live && m.DiskLow {
+			v.shortOfDisk = append(v.shortOfDisk, m)
+		}
 		if m.live && m.Phase == membership.Stopped {
 			v.steer = false
 		}
@@ -250,7 +255,7 @@ func (v *viewer) savePeers(records []peerRecord) {
 	var peers []peerRecord
 	for _, record := range records {
 		if record.ID != string(v.self.ID) {
-			record.Serves, record.Revision = nil, 0
+			record.Serves, record.Revision, record.DiskLow = nil, 0, false
 			peers = append(peers, peerRecord{Member: record.Member, Out: record.Out})
 		}
 	}

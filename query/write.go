@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gridnode/gridnode/api"
@@ -155,6 +156,9 @@ func (s *Service) runTransaction(ctx context.Context, request []byte, snapshot *
 		drafts, n, err := tx.Run(ctx, s.runtime, site)
 		for i := 0; err == nil && i < len(drafts); i++ {
 			err = store(change, drafts[i].Table, drafts[i].Part, drafts[i].Rows())
+		}
+		if err == nil && slices.ContainsFunc(drafts, (*engine.Draft).Stores) {
+			err = s.grid.Room(site.Partition)
 		}
 		changed = uint64(n)
 		setMark(change, t.Once, changed, true)

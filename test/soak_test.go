@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/test/harness"
 )
 
@@ -53,11 +54,12 @@ func TestSoakDiskStopsGrowing(t *testing.T) {
 	}
 }
 
-// diskUsage counts the blocks in use, because the store's files are sparse.
+// diskUsage counts the blocks in use, because the store's files are sparse. It
+// leaves out the reserve, which would hide any growth.
 func diskUsage(t *testing.T, dir string) (bytes int64) {
 	t.Helper()
 	harness.Must(t, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
+		if err == nil && info.Name() != disk.ReserveFile {
 			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
 		}
 		if errors.Is(err, fs.ErrNotExist) {

@@ -71,6 +71,7 @@ var statuses = []struct {
 	{ha.ErrLastNode, http.StatusConflict},
 	{ha.ErrMember, http.StatusConflict},
 	{grid.ErrFull, http.StatusTooManyRequests},
+	{grid.ErrDiskFull, http.StatusInsufficientStorage},
 	{grid.ErrUnavailable, http.StatusServiceUnavailable},
 	{ha.ErrNotMember, http.StatusServiceUnavailable},
 	{ha.ErrUnreachable, http.StatusServiceUnavailable},

@@ -198,8 +198,9 @@ func (s *server) submitBatch(ctx context.Context, in *batchSubmission) (*api.Bat
 		}
 		p := ProblemOf(receipt.Err)
 		items[i] = api.Receipt{Error: p.Detail, Status: p.Status}
-		// A 503 prevails, since a 429 promises that nothing was stored.
-		if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests && busy == nil {
+		// A 503 prevails, since the others promise that nothing was stored.
+		noRoom := p.Status == http.StatusTooManyRequests || p.Status == http.StatusInsufficientStorage
+		if p.Status == http.StatusServiceUnavailable || noRoom && busy == nil {
 			busy = p
 		}
 	}

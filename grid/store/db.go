@@ -16,6 +16,8 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/gridnode/gridnode/ha/disk"
 )
 
 // The first byte of every Badger key.
@@ -40,6 +42,7 @@ const (
 type DB struct {
 	badger *badger.DB
 	shelf  *shelf
+	disk   *disk.Guard
 
 	// writing serializes commits, whose versions must reach the disk in order.
 	writing sync.Mutex
@@ -57,7 +60,7 @@ type DB struct {
 }
 
 // Open opens the database in dir. The caller holds the data folder's lock.
-func Open(dir string, logger *slog.Logger) (*DB, error) {
+func Open(dir string, guard *disk.Guard, logger *slog.Logger) (*DB, error) {
 	if err := removeEmptyLogs(dir); err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func Open(dir string, logger *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), opened.Close())
 	}
-	db := &DB{badger: opened, shelf: shelf, live: map[generation]bool{}, hasGarbage: true}
+	db := &DB{badger: opened, shelf: shelf, disk: guard, live: map[generation]bool{}, hasGarbage: true}
 	db.version.Store(opened.MaxVersion())
 	db.changed.Store(true)
 	if err := db.finishJournal(); err != nil {
@@ -118,7 +121,13 @@ func removeEmptyLogs(dir string) error {
 }
 
 // Close closes the database. Writes that were never sealed and written are lost.
-func (db *DB) Close() error { return errors.Join(db.badger.Close(), db.shelf.close()) }
+func (db *DB) Close() error {
+	// Badger writes a table as it closes. With no room for that, it is left as a crash would leave it.
+	if err := db.disk.Await(0); err != nil {
+		return err
+	}
+	return errors.Join(db.badger.Close(), db.shelf.close())
+}
 
 // Stored is a partition found on disk.
 type Stored struct {

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
@@ -56,13 +58,19 @@ func (db *DB) staleFiles(ctx context.Context) map[uint32]bool {
 		live[at.file] += int64(at.size)
 	}
 	stale := map[uint32]bool{}
-	for number, size := range sizes {
-		if open != nil && number == open.number && size < smallFile {
+	emptiestFirst := slices.SortedFunc(maps.Keys(sizes), func(a, b uint32) int { return cmp.Compare(live[a], live[b]) })
+	var copied int64
+	for _, number := range emptiestFirst {
+		size := sizes[number]
+		if open != nil && number == open.number && size < smallFile || live[number] >= max(size, smallFile)/2 {
 			continue
 		}
-		if live[number] < max(size, smallFile)/2 {
-			stale[number] = true
+		// Copies take room before they free any, so a nearly full disk gets them a few at a time.
+		if db.disk.Low() && copied > loadBytes {
+			db.changed.Store(true)
+			break
 		}
+		stale[number], copied = true, copied+live[number]
 	}
 	return stale
 }

@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, dir string) (*DB, map[int]Stored) {
 	t.Helper()
-	db, err := Open(dir, slog.New(slog.DiscardHandler))
+	db, err := Open(dir, nil, slog.New(slog.DiscardHandler))
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	stored, err := db.Load()

@@ -30,7 +30,7 @@ func (db *DB) Tidy(ctx context.Context, thorough bool) error {
 		}
 	}
 	tree := db.treeBytes()
-	if deletions := db.deletions.Load(); thorough && deletions >= max(compactFrom, tree/bytesPerDeletion) {
+	if deletions := db.deletions.Load(); thorough && !db.disk.Low() && deletions >= max(compactFrom, tree/bytesPerDeletion) {
 		if err := db.compact(); err != nil {
 			return fmt.Errorf("compact the store: %w", err)
 		}

@@ -85,16 +85,24 @@ func (db *DB) commitLocked(writes []write) error {
 		return nil
 	}
 	var large [][]byte
+	var shelved int64
 	for _, w := range writes {
 		if len(w.value) >= shelveFrom {
-			large = append(large, w.value)
-			db.shelvedBytes.Add(int64(len(w.value)))
+			large, shelved = append(large, w.value), shelved+int64(len(w.value))
 		}
 	}
-	places, err := db.shelf.put(large)
+	var places []place
+	err := db.disk.Write(shelved, func() (err error) {
+		places, err = db.shelf.put(large)
+		return err
+	})
+	if err == nil {
+		err = db.disk.Await(0)
+	}
 	if err != nil {
 		return fmt.Errorf("write to the store: %w", err)
 	}
+	db.shelvedBytes.Add(shelved)
 	version := db.version.Load() + 1
 	txn := db.badger.NewTransactionAt(version, true)
 	defer txn.Discard()

@@ -39,6 +39,8 @@ type Member struct {
 	Phase    Phase   `json:"phase,omitempty"`
 	// Drained means that the node is not coming back.
 	Drained bool `json:"drained,omitempty"`
+	// DiskLow means that its disk is nearly full.
+	DiskLow bool `json:"disk_low,omitempty"`
 	// Serves holds the partitions of which it has a replica that knows the owner.
 	Serves Bitmap `json:"serves,omitempty"`
 }

@@ -50,7 +50,8 @@ func (b *Batch) reset() *Batch {
 	return b
 }
 
-func (b *Batch) size() int64 { return int64(len(b.buffer)) + b.largeBytes }
+// Size is the bytes that the batch takes in its segment.
+func (b *Batch) Size() int64 { return int64(len(b.buffer)) + b.largeBytes }
 
 func (b *Batch) add(kind byte, numbers ...uint64) {
 	b.buffer = append(b.buffer, kind)
@@ -62,7 +63,7 @@ func (b *Batch) add(kind byte, numbers ...uint64) {
 // addEntry returns where in the batch the data begins.
 func (b *Batch) addEntry(partition int, e *pb.Entry) int64 {
 	b.add(recordEntry, uint64(partition), e.GetIndex(), e.GetTerm(), uint64(e.GetType()), uint64(len(e.Data)))
-	offset := b.size()
+	offset := b.Size()
 	if len(e.Data) < inlineLimit {
 		b.buffer = append(b.buffer, e.Data...)
 	} else {
@@ -96,7 +97,7 @@ func (b *Batch) pieces(from int) func(func([]byte) bool) {
 }
 
 // Write writes and syncs the batch. It may be called from any goroutine.
-// After an error the log must not be used again.
+// It may be repeated if the disk was full. After any other error the log must not be used again.
 func (b *Batch) Write() error {
 	s := b.segment
 	if s.file == nil {
@@ -105,7 +106,7 @@ func (b *Batch) Write() error {
 		}
 	}
 	copy(b.buffer, s.salt[:])
-	binary.LittleEndian.PutUint64(b.buffer[8:], uint64(b.size()-batchHeaderSize))
+	binary.LittleEndian.PutUint64(b.buffer[8:], uint64(b.Size()-batchHeaderSize))
 	sum := crc32.Checksum(b.buffer[8:16], castagnoli)
 	for piece := range b.pieces(batchHeaderSize) {
 		sum = crc32.Update(sum, castagnoli, piece)
@@ -119,13 +120,15 @@ func (b *Batch) Write() error {
 		}
 		offset += int64(len(piece))
 	}
-	if err := s.fillAhead(offset, b.size()); err != nil {
+	if err := s.fillAhead(offset, b.Size()); err != nil {
 		return fmt.Errorf("write the log: %w", err)
 	}
 	if err := s.file.SyncData(); err != nil {
 		return fmt.Errorf("sync the log %s: %w", s.path, err)
 	}
-	for _, old := range b.unused {
+	for len(b.unused) > 0 {
+		old := b.unused[0]
+		b.unused = b.unused[1:]
 		if err := b.folder.recycle(old); err != nil {
 			return fmt.Errorf("recycle a log segment: %w", err)
 		}

@@ -77,12 +77,12 @@ func (l *Log) Take() *Batch {
 	l.dirty, l.urgent = l.dirty[:0], false
 
 	b.folder, b.segment, b.offset = l.folder, active, l.end
-	if l.end+b.size() >= segmentSize {
+	if l.end+b.Size() >= segmentSize {
 		b.addSeal()
-		active.size = l.end + b.size()
+		active.size = l.end + b.Size()
 		l.roll()
 	} else {
-		l.end += b.size()
+		l.end += b.Size()
 	}
 	l.pending, l.spare = l.spare.reset(), b
 	return b
@@ -107,7 +107,7 @@ func (l *Log) restate() {
 
 // Done takes back a batch that has been written.
 func (l *Log) Done(b *Batch) {
-	l.written = b.segment.start + b.offset + b.size()
+	l.written = b.segment.start + b.offset + b.Size()
 	if l.cached > maxCached {
 		for _, p := range b.partitions {
 			p.Release(p.Last())

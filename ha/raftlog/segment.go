@@ -89,7 +89,7 @@ type folder struct {
 
 // begin gives the file its name only after its header is on disk, so a
 // segment with a bad header is always damage and never a crash.
-func (f *folder) begin(s *segment) error {
+func (f *folder) begin(s *segment) (err error) {
 	name := filepath.Join(f.dir, fmt.Sprintf("%016x", s.sequence))
 	spare := name + spareSuffix
 	if n := len(f.spares); n > 0 {
@@ -100,6 +100,11 @@ func (f *folder) begin(s *segment) error {
 		return err
 	}
 	s.path, s.file = name+segmentSuffix, file
+	defer func() {
+		if err != nil {
+			err, s.file, s.filled = errors.Join(err, file.Close(), f.files.Remove(spare)), nil, 0
+		}
+	}()
 	rand.Read(s.salt[:])
 	if err := file.Allocate(segmentSize); err != nil {
 		return fmt.Errorf("reserve space for %s: %w", s.path, err)

@@ -32,6 +32,16 @@ func (d *Draft) Rows() (changes []rows.Row) {
 	return changes
 }
 
+// Stores reports whether the draft does more than delete.
+func (d *Draft) Stores() bool {
+	for _, values := range d.changed {
+		if values != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // scan visits the rows that may be in the ranges, each in row.
 func (d *Draft) scan(ranges []rows.Range, row []record.Value, visit func(key string) error) error {
 	for key, values := range d.changed {
