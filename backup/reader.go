@@ -41,7 +41,9 @@ func NewReader(from io.Reader) (*Reader, error) {
 	case err != nil:
 		return nil, err
 	}
-	if version := binary.BigEndian.Uint32([]byte(start[len(magic):])); version > Format {
+	if version := binary.BigEndian.Uint32([]byte(start[len(magic):])); version == 0 {
+		return nil, r.damaged("it names no format")
+	} else if version > Format {
 		return nil, unusable("the backup is of format %d, which is newer than the %d that this gridnode reads: use a newer gridnode", version, Format)
 	}
 	kind, payload, err := r.nextFrame()

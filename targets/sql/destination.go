@@ -48,7 +48,9 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 		}
 	}
 	// A former owner must not even change the table's columns.
-	if _, err := d.readOpenEntry(ctx, d.db.Conns); err != nil {
+	if e, err := d.readOpenEntry(ctx, d.db.Conns); errors.Is(err, errClosed) {
+		return nil, d.retrace(e, delivery, b)
+	} else if err != nil {
 		return nil, err
 	}
 	l := &loader{destination: d}
@@ -67,6 +69,9 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 		if err != nil {
 			return err
 		}
+		if err := d.checkOverlap(e, delivery, b); err != nil {
+			return err
+		}
 		if groups != nil {
 			if err := groups.regroup(ctx, tx, b.after(e.Seq)); err != nil {
 				return err
@@ -78,6 +83,7 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 		}
 		// The ledger keeps a delivery's refusals until the feed has committed them.
 		e.refused = append(slices.DeleteFunc(e.refused, func(r refusal) bool { return r.Seq <= d.state.Seq }), fresh...)
+		e.Tally += tally(delivery, e.Seq, b.last()) + int64(len(fresh))
 		e.Seq, refused = max(e.Seq, b.last()), e.refused
 		return d.writeEntry(ctx, tx, e)
 	})
@@ -88,6 +94,7 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 		return nil, err
 	}
 	violations := b.violations(refused)
+	d.state.Tally += tally(delivery, d.state.Seq, b.last()) + int64(len(violations))
 	if d.state.Seq = b.last(); d.staged() {
 		d.state.add(b.records-len(violations), l.columnNames())
 		d.state.Grouped = d.state.Grouped || groups != nil
@@ -95,13 +102,14 @@ func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]
 	return violations, nil
 }
 
-// close ends the feed's entry in the ledger, once, and with publish puts the staged rows in place.
-func (d *destination) close(ctx context.Context, publish bool) error {
+// close ends the feed's entry in the ledger, once. If the feed is finished, and not cancelled,
+// it puts any staged rows in place.
+func (d *destination) close(ctx context.Context, finished bool) error {
 	if err := d.createLedger(ctx); err != nil {
 		return err
 	}
 	var statements []string
-	if publish {
+	if finished && (d.state.Rows > 0 || d.state.Grouped || d.Mode == modeReplace) {
 		var err error
 		if statements, err = d.publication(ctx); err != nil {
 			return err
@@ -109,8 +117,14 @@ func (d *destination) close(ctx context.Context, publish bool) error {
 	}
 	err := d.transact(ctx, func(tx *transaction) error {
 		e, err := d.readOpenEntry(ctx, tx.conn)
+		if finished && (err == nil || errors.Is(err, errClosed) && d.env.Whole == "") {
+			err = cmp.Or(d.checkEnd(e), err)
+		}
 		if err != nil {
 			return err
+		}
+		if !finished {
+			e.Tally = abandoned
 		}
 		for _, statement := range statements {
 			if err := tx.exec(ctx, statement); err != nil {

@@ -29,6 +29,7 @@ type entry struct {
 	ID      string `db:"id"`
 	Term    uint64 `db:"term"`
 	Seq     uint64 `db:"seq"` // the last block that was written
+	Tally   int64  `db:"tally"`
 	Closed  bool   `db:"closed"`
 	Refused []byte `db:"refused"`
 
@@ -40,7 +41,7 @@ func (d *destination) ledger() string { return d.db.Table(d.beside(ledgerTable))
 func (d *destination) createLedger(ctx context.Context) error {
 	_, err := d.ensureTable(ctx, d.beside(ledgerTable), func() (string, error) {
 		return "CREATE TABLE " + d.ledger() + ` (id varchar(32) NOT NULL PRIMARY KEY, whole varchar(32) NOT NULL, feed text NOT NULL,
-			term bigint NOT NULL, seq bigint NOT NULL, closed boolean NOT NULL, updated bigint NOT NULL,
+			term bigint NOT NULL, seq bigint NOT NULL, tally bigint NOT NULL, closed boolean NOT NULL, updated bigint NOT NULL,
 			refused ` + typeNames[d.db.Dialect][sqldb.Bytes] + ")" + tableOptions(d.db.Dialect), nil
 	})
 	return err
@@ -48,12 +49,12 @@ func (d *destination) createLedger(ctx context.Context) error {
 
 // readOpenEntry is the fence. It fails if the feed or its whole has ended, or has a later owner.
 func (d *destination) readOpenEntry(ctx context.Context, from sqlx.QueryerContext) (entry, error) {
-	s := d.db.SQL("SELECT id, term, seq, closed, refused FROM ", d.ledger(), " WHERE id IN (").Bind(d.id()).Add(", ").Bind(d.wholeID()).Add(")")
+	s := d.db.SQL("SELECT id, term, seq, tally, closed, refused FROM ", d.ledger(), " WHERE id IN (").Bind(d.id()).Add(", ").Bind(d.wholeID()).Add(")")
 	var entries []entry
 	if err := sqlx.SelectContext(ctx, from, &entries, s.String(), s.Args...); err != nil {
 		return entry{}, fmt.Errorf("read %s: %w", ledgerTable, err)
 	}
-	own := entry{Seq: d.state.Seq}
+	own := entry{Seq: d.state.Seq, Tally: d.state.Tally}
 	for _, e := range entries {
 		if e.Closed {
 			return e, errClosed
@@ -86,14 +87,14 @@ func (d *destination) writeEntry(ctx context.Context, tx *transaction, e entry) 
 	}
 	s := d.db.SQL()
 	if e.ID == "" {
-		s.Add("INSERT INTO ", d.ledger(), " (id, whole, feed, term, seq, closed, updated, refused) VALUES (")
-		for _, value := range []any{d.id(), d.wholeID(), d.env.Pipeline + " " + d.env.FeedID, int64(d.env.Term), int64(e.Seq), e.Closed, time.Now().Unix()} {
+		s.Add("INSERT INTO ", d.ledger(), " (id, whole, feed, term, seq, tally, closed, updated, refused) VALUES (")
+		for _, value := range []any{d.id(), d.wholeID(), d.env.Pipeline + " " + d.env.FeedID, int64(d.env.Term), int64(e.Seq), e.Tally, e.Closed, time.Now().Unix()} {
 			s.Bind(value).Add(", ")
 		}
 		s.Bind(refused).Add(")")
 	} else {
 		s.Add("UPDATE ", d.ledger(), " SET term = ").Bind(int64(d.env.Term)).Add(", seq = ").Bind(int64(e.Seq)).Add(", closed = ").Bind(e.Closed)
-		s.Add(", updated = ").Bind(time.Now().Unix()).Add(", refused = ").Bind(refused).Add(" WHERE id = ").Bind(e.ID)
+		s.Add(", tally = ").Bind(e.Tally).Add(", updated = ").Bind(time.Now().Unix()).Add(", refused = ").Bind(refused).Add(" WHERE id = ").Bind(e.ID)
 	}
 	if err := tx.exec(ctx, s.String(), s.Args...); err != nil {
 		return fmt.Errorf("write %s: %w", ledgerTable, err)

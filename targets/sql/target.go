@@ -1,8 +1,10 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,7 +22,8 @@ type target struct {
 
 // state is what the feed commits. The ledger may be ahead of it by one delivery.
 type state struct {
-	Seq uint64 `json:"seq,omitempty"`
+	Seq   uint64 `json:"seq,omitempty"`
+	Tally int64  `json:"tally,omitempty"`
 	// Rows and Columns say what the staging table was given.
 	Rows    int      `json:"rows,omitempty"`
 	Columns []string `json:"columns,omitempty"`
@@ -126,10 +129,20 @@ func (t *target) Write(ctx context.Context, env pipeline.Env, delivery pipeline.
 	return next, refused, err
 }
 
-func (t *target) Seal(_ context.Context, env pipeline.Env, data pipeline.State) (pipeline.State, error) {
+func (t *target) Seal(ctx context.Context, env pipeline.Env, data pipeline.State) (pipeline.State, error) {
 	s, err := decodeState(data)
 	if err == nil && t.under(env).Mode == modeReplace && s.Rows == 0 && !t.AllowEmpty && env.Whole == "" {
 		err = pipeline.Permanentf("the feed has no rows for the table %s, which is left as it was; set allow_empty to empty it", t.Table)
+	}
+	if err == nil && env.Whole != "" && s.Seq > 0 {
+		// The whole finishes for its parts, and does not read their entries.
+		err = t.visit(env, data, func(d *destination) error {
+			e, err := d.readOpenEntry(ctx, d.db.Conns)
+			if errors.Is(err, errClosed) {
+				return nil
+			}
+			return cmp.Or(err, d.checkEnd(e))
+		})
 	}
 	return data, err
 }
@@ -156,7 +169,7 @@ func (t *target) Finish(ctx context.Context, env pipeline.Env, s pipeline.State)
 		if d.state.Seq == 0 && d.Mode != modeReplace {
 			return nil
 		}
-		return d.close(ctx, d.state.Rows > 0 || d.state.Grouped || d.Mode == modeReplace)
+		return d.close(ctx, true)
 	})
 }
 
