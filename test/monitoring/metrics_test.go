@@ -49,7 +49,7 @@ func TestMetricsAndLogsFollowTheWork(t *testing.T) {
 	url := flakyService(t)
 	good := c.StartFeed("good", fmt.Sprintf(`name: good
 source: {http: {url: %[1]s/records}}
-fields: {id: int}
+schema: {id: int}
 targets: [{http: {url: %[1]s/inbox}}]
 `, url))
 	bad := c.StartFeed("bad", fmt.Sprintf(`name: bad
