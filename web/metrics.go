@@ -35,6 +35,7 @@ func (s *server) observe(router *chi.Mux, next http.Handler) http.Handler {
 		}
 		defer func() { meter.ObserveRequest(method, pattern, reply.sent(), time.Since(began)) }()
 		next.ServeHTTP(reply, r)
+		reply.status = cmp.Or(reply.status, http.StatusOK)
 	})
 }
 
@@ -83,4 +84,5 @@ func (w *statusWriter) WriteHeader(status int) {
 
 func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *statusWriter) sent() int { return cmp.Or(w.status, http.StatusOK) }
+// sent takes a handler that panicked before it had named a status for a 500.
+func (w *statusWriter) sent() int { return cmp.Or(w.status, http.StatusInternalServerError) }
