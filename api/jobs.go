@@ -16,6 +16,7 @@ type JobRequest struct {
 	RunAt          time.Time       `json:"run_at,omitzero" doc:"Do not start before this time."`
 	Timeout        Duration        `json:"timeout,omitzero" example:"5m" doc:"The bound on one attempt."`
 	IdempotencyKey string          `json:"idempotency_key,omitzero" doc:"A repeat with the same key and code returns the first job."`
+	Traceparent    string          `json:"traceparent,omitzero" doc:"The trace that the job belongs to, if not its request's: a W3C traceparent, then optionally a space and a tracestate."`
 }
 
 // JobKeyPrefix comes before a job's IdempotencyKey in the grid. Without a code,

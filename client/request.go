@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // maxProblemBytes bounds what is read of an error reply.
@@ -175,6 +176,7 @@ func (c *Client) build(ctx context.Context, to *node, m *message) (*http.Request
 	}
 	set("Content-Type", m.contentType)
 	set("Accept", m.accept)
+	telemetry.Inject(ctx, req.Header)
 	set("Idempotency-Key", m.idempotencyKey)
 	if c.token != "" && !m.anonymous {
 		set("Authorization", "Bearer "+c.token)

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // receiptRetryAfter stands in for the header, which the receipts of a batch lack.
@@ -20,6 +21,9 @@ const receiptRetryAfter = time.Second
 // that overlap share a request. After an error other than a 4xx the job may have
 // been stored, so give it an IdempotencyKey if you mean to submit it again.
 func (c *Client) SubmitJob(ctx context.Context, job api.JobRequest) (api.Job, error) {
+	if job.Traceparent == "" {
+		job.Traceparent = string(telemetry.OriginOf(ctx)) // The request may carry other callers' jobs too.
+	}
 	encoded, err := json.Marshal(&job)
 	if err != nil {
 		return api.Job{}, fmt.Errorf("encode the request: %w", err)

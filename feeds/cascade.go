@@ -8,6 +8,7 @@ import (
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 const (
@@ -56,8 +57,7 @@ func (f *feed) readPages(ctx context.Context, a *grid.Attempt) error {
 	if err := c.page.discardStaged(ctx); err != nil {
 		return err
 	}
-	env := f.env
-	env.Permit, env.Pace = c.budget.permit, f.pace
+	env := f.metered(c.budget)
 	window, err := f.recall(ctx, &env)
 	if err != nil {
 		return err
@@ -95,10 +95,14 @@ func (c *cascade) produce(ctx context.Context, env pipeline.Env, cursor pipeline
 	}
 	defer reader.Close()
 	for ; ; number++ {
-		page, err := reader.Page(ctx, func(chunk pipeline.Chunk) error {
-			chunk.Page = number
-			return emit(chunk)
-		})
+		var page pipeline.Page
+		err := c.traced(ctx, "page", func(ctx context.Context) (err error) {
+			page, err = reader.Page(ctx, func(chunk pipeline.Chunk) error {
+				chunk.Page = number
+				return emit(chunk)
+			})
+			return err
+		}, telemetry.Page.Int64(number))
 		if err != nil {
 			return err
 		}
@@ -141,6 +145,7 @@ func (c *cascade) consume(ctx context.Context, r *pipeline.Result) error {
 	if err := c.attempt.Checkpoint(ctx, change); err != nil {
 		return fmt.Errorf("commit: %w", err)
 	}
+	c.countPage(&c.cascade, &next)
 	c.cascade, c.undelivered, c.try = next, c.undelivered+bytes, 1
 	c.unseen += bytes
 	if !goOn {

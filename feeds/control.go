@@ -96,7 +96,7 @@ func (s *Service) cancel(ctx context.Context, id string, byParent bool) (*feed, 
 			Cancel: append(f.distributionRefs(), f.id.job()),
 			Enqueue: []grid.Job{{
 				Kind: kindCleanup, Key: f.id.cleanupJob().Key, Payload: encode(payload{Feed: f.id}),
-				MaxAttempts: crashAttempts, Urgent: true,
+				MaxAttempts: crashAttempts, Urgent: true, Trace: f.spec.Trace,
 			}},
 		}, nil
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // The bounds of one write to a target, which always takes at least one block.
@@ -29,6 +30,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	buffer := deliveryBuffers.Get().(*[]byte)
 	defer deliveryBuffers.Put(buffer)
 	t := d.targets[d.index]
+	t.Refused = maps.Clone(t.Refused)
 	parent, begets := d.target.(*feedTarget)
 	if begets {
 		rows = rows[:min(len(rows), 1)] // each record becomes a key
@@ -44,7 +46,10 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	case begets:
 		plans, refused, err = d.planChildren(ctx, parent, delivery.Blocks[0], &t)
 	default:
-		t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State)
+		err = d.call(ctx, "write", func(ctx context.Context) (err error) {
+			t.State, refused, err = d.target.Write(ctx, d.env, delivery, t.State)
+			return err
+		}, telemetry.Records.Int64(t.Records-d.targets[d.index].Records))
 	}
 	name := seqText(t.Last) + "t" + strconv.Itoa(d.index+1)
 	switch {
@@ -79,6 +84,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 	if err := d.attempt.Checkpoint(ctx, change); err != nil {
 		return fmt.Errorf("commit the delivery: %w", err)
 	}
+	d.countDelivery(&d.targets[d.index], &t)
 	if d.targets[d.index] = t; interruption != nil {
 		return targetError{interruption}
 	}

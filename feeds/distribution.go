@@ -41,6 +41,7 @@ func (s *Service) runDistribution(ctx context.Context, a *grid.Attempt) (grid.Ou
 	d := &distribution{feed: f, attempt: a, index: index, target: f.def.Targets[index].Target}
 	outcome, err := d.run(ctx)
 	if failed, ok := errors.AsType[targetError](err); ok && ctx.Err() == nil {
+		d.count(TargetFailures, d.spec.Targets[index], 1)
 		return d.backOff(failed.error, s.grid.Now()), nil
 	}
 	return outcome, err
@@ -131,7 +132,8 @@ func (d *distribution) finish(ctx context.Context) (grid.Outcome, error) {
 		d.targets[d.index] = t
 	}
 	if d.publishes(d.index) {
-		if err := d.target.Finish(ctx, d.env, t.State); err != nil {
+		publish := func(ctx context.Context) error { return d.target.Finish(ctx, d.env, t.State) }
+		if err := d.call(ctx, "publish", publish); err != nil {
 			return grid.Outcome{}, targetError{err}
 		}
 	}

@@ -28,7 +28,7 @@ func (f *feed) watch(c *grid.Change) {
 	ref := f.id.endingJob()
 	c.Retry, c.Wake = append(c.Retry, ref), append(c.Wake, ref)
 	c.Enqueue = append(c.Enqueue, grid.Job{
-		Kind: kindEnding, Key: ref.Key, Payload: encode(payload{Feed: f.id}), MaxAttempts: persistentAttempts, Urgent: true,
+		Kind: kindEnding, Key: ref.Key, Payload: encode(payload{Feed: f.id}), MaxAttempts: persistentAttempts, Urgent: true, Trace: f.spec.Trace,
 	})
 }
 

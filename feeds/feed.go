@@ -151,7 +151,7 @@ func (f *feed) bind(term uint64) (err error) {
 		f.env.Increment.Field = inc.Field
 	}
 	f.showWindow()
-	f.env.Logger = f.cfg.Logger.With("pipeline", f.spec.Pipeline, "feed", string(f.id))
+	f.env.Logger = f.cfg.Logger.With("pipeline", f.spec.Pipeline, "feed", string(f.id), f.spec.Trace.LogAttr())
 	f.env.Params, err = f.def.BindParams(given)
 	return err
 }
@@ -172,7 +172,12 @@ func (s *Service) open(ctx context.Context, a *grid.Attempt) (f *feed, target in
 	if a.Kind != kindCleanup && s.parked(f.root()) {
 		return nil, 0, nil
 	}
-	return f, p.Target, f.bind(a.Term)
+	f.label(ctx)
+	if err := f.bind(a.Term); err != nil {
+		return f, p.Target, err
+	}
+	f.env.Logger = f.env.Logger.With("job", a.ID.String(), "partition", a.ID.Partition)
+	return f, p.Target, nil
 }
 
 func (f *feed) distributionRefs() []grid.Ref {

@@ -46,8 +46,8 @@ func (f *feed) hookJobs(ctx context.Context) (jobs []grid.Job, err error) {
 	summary, err := f.report(ctx)
 	for i := range f.hookCount() {
 		jobs = append(jobs, grid.Job{
-			Kind: kindHook, Key: f.hookJob(i).Key, MaxAttempts: hookAttempts, Urgent: true,
-			Payload: encode(hookPayload{payload{f.id, i}, f.state() == grid.Failed, f.control.Round, encode(summary)}),
+			Kind: kindHook, Key: f.hookJob(i).Key, MaxAttempts: hookAttempts, Urgent: true, Trace: f.spec.Trace,
+			Payload: encode(hookPayload{payload{Feed: f.id, Target: i, Pipeline: f.spec.Pipeline}, f.state() == grid.Failed, f.control.Round, encode(summary)}),
 		})
 	}
 	return jobs, err
@@ -81,7 +81,6 @@ func (s *Service) runHook(ctx context.Context, a *grid.Attempt) (grid.Outcome, e
 	}
 	err = fmt.Errorf("%s hook %d: %w", name, index+1, err)
 	if pipeline.IsPermanent(err) || errors.Is(err, grid.ErrInvalid) || errors.Is(err, grid.ErrNotFound) || a.Number == hookAttempts {
-		f.env.Logger.Error("a hook has failed", "error", err)
 		return grid.Outcome{Next: grid.Fail(err)}, nil
 	}
 	return grid.Outcome{}, err

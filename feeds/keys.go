@@ -34,6 +34,7 @@ import (
 //	feed/ID/children/~ID          lists all its children
 //	feed/ID/claim/HASH            the params of the child that writes a file
 //	schedule/NAME                 beside the pipeline: its next tick and last feed
+//	success/NAME                  beside the pipeline: when a feed of it last succeeded
 //	marks/NAME/HASH/...           a watermark and what was seen at it, in a home of their own
 //	rate/HASH                     a host's next free turn, in a home of its own
 //	feeds/pushed                  a counter of the bytes of the partition's pushed bodies

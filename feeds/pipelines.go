@@ -104,7 +104,7 @@ func (s *Service) DeletePipeline(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	gone := grid.Change{Ops: []grid.KeyOp{grid.Delete(pipelinePrefix + name), grid.Delete(scheduleKey(name))}}
+	gone := grid.Change{Ops: []grid.KeyOp{grid.Delete(pipelinePrefix + name), grid.Delete(scheduleKey(name)), grid.Delete(successKey(name))}}
 	if _, err := s.grid.Commit(ctx, home, arm(gone, name, false)); err != nil {
 		return fmt.Errorf("delete pipeline %s: %w", name, err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // The records in this file are stored as JSON and outlive the program that wrote
@@ -23,6 +24,9 @@ type pipelineRecord struct {
 type payload struct {
 	Feed   feedID `json:"feed"`
 	Target int    `json:"target,omitzero"`
+	// Pipeline and Part are set for the jobs whose end is counted or logged.
+	Pipeline string `json:"pipeline,omitzero"`
+	Part     int    `json:"part,omitzero"`
 }
 
 // specRecord is a feed as it was submitted.
@@ -34,6 +38,8 @@ type specRecord struct {
 	Targets   []string        `json:"targets"` // their kinds
 	CreatedAt time.Time       `json:"created_at"`
 	OnceKey   string          `json:"once_key,omitzero"`
+	// Trace is the span in which the feed was created.
+	Trace telemetry.Origin `json:"trace,omitzero"`
 	// Locations say where each target writes, if it can tell.
 	Locations []string `json:"locations,omitzero"`
 	// FilesRoot and Fingerprint are those of a feed that Start made: its paths stay

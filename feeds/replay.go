@@ -83,7 +83,7 @@ func (f *feed) replay(ctx context.Context, req ReplayRequest) (feedID, error) {
 		return "", f.dropStaged(ctx, r, err)
 	}
 	r.spec.OnceKey, f.control.Replay = once, r.id
-	c := r.creation()
+	c := r.creation(ctx)
 	c.If, c.Ops = append(c.If, f.sameControl), append(c.Ops, put(f.id.controlKey(), f.control))
 	f.demand(r.id)
 	if err := f.commit(ctx, c); isConflict(err) {

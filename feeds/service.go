@@ -27,6 +27,7 @@ const (
 	kindEnding       = "feed.ending"
 	kindHook         = "feed.hook"
 	kindSchedule     = "feed.schedule"
+	kindSuccess      = "feed.success"
 	kindSweep        = "feed.sweep"
 
 	defaultMaxUndelivered = 1 << 30
@@ -66,6 +67,7 @@ type Service struct {
 	pool        *pipeline.Pool
 	definitions definitionCache
 	demanded    sync.Map // the ids of the feeds that may run under OnDemand
+	activity    activity
 	bookings    [bookingLanes]chan struct{}
 }
 
@@ -88,6 +90,10 @@ func New(cfg Config, g *grid.Grid) *Service {
 	g.Register(kindFeed, s.runFeed)
 	g.Register(kindDistribution, s.runDistribution)
 	g.Register(kindCleanup, s.runCleanup)
+	g.Register(kindSuccess, s.runSuccess)
+	g.OnEnd(kindFeed, s.feedEnded)
+	g.OnEnd(kindHook, s.hookEnded)
+	g.OnEnd(kindDistribution, func(grid.Status) {}) // Its feed fails with the same reason.
 	return s
 }
 

@@ -41,8 +41,7 @@ func (f *feed) tendParts(ctx context.Context, a *grid.Attempt) (waits bool, err 
 }
 
 func (f *feed) planParts(ctx context.Context, a *grid.Attempt) error {
-	env := f.env
-	env.Permit, env.Pace = newBudget(f, a).permit, f.pace
+	env := f.metered(newBudget(f, a))
 	if _, err := f.recall(ctx, &env); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // Submit starts a feed of the pipeline's newest version. A request repeated with
@@ -64,7 +65,7 @@ func (f *feed) createAs(ctx context.Context, id feedID) error {
 	if err := f.assign(id); err != nil {
 		return err
 	}
-	c := f.creation()
+	c := f.creation(ctx)
 	c.If = append(c.If, grid.Check{Key: id.specKey()})
 	if err := f.commit(ctx, c); err != nil && !isConflict(err) {
 		return fmt.Errorf("create a feed of %s: %w", f.spec.Pipeline, err)
@@ -127,7 +128,7 @@ func (f *feed) submit(ctx context.Context) (api.Feed, error) {
 			return err
 		}
 		f.demand(id)
-		return f.commit(ctx, f.creation())
+		return f.commit(ctx, f.creation(ctx))
 	})
 	if err != nil {
 		return api.Feed{}, fmt.Errorf("submit a feed of %s: %w", f.spec.Pipeline, err)
@@ -136,7 +137,8 @@ func (f *feed) submit(ctx context.Context) (api.Feed, error) {
 }
 
 // creation is the change that brings the feed and its job into being.
-func (f *feed) creation() grid.Change {
+func (f *feed) creation(ctx context.Context) grid.Change {
+	f.spec.Trace = telemetry.OriginOf(ctx)
 	name := []byte(f.spec.Pipeline)
 	f.control.Round, f.control.MaxRequests = 1, cmp.Or(f.control.MaxRequests, f.def.Limits.MaxRequests)
 	f.cascade.Outputs = make([]output, len(f.spec.Targets))
@@ -161,7 +163,8 @@ func (f *feed) creation() grid.Change {
 			Kind:        kindFeed,
 			Key:         f.id.job().Key,
 			Code:        f.spec.Code,
-			Payload:     encode(payload{Feed: f.id}),
+			Payload:     encode(payload{Feed: f.id, Pipeline: f.spec.Pipeline, Part: f.spec.Part}),
+			Trace:       f.spec.Trace,
 			MaxAttempts: f.def.Limits.MaxAttempts,
 			Notify:      notify.Key,
 		}},

@@ -97,6 +97,7 @@ func (f *feed) beginning(now time.Time) grid.Change {
 			Payload:     encode(payload{Feed: f.id, Target: i}),
 			MaxAttempts: crashAttempts,
 			Urgent:      true,
+			Trace:       f.spec.Trace,
 			Notify:      f.id.job().Key,
 		})
 	}
@@ -230,9 +231,12 @@ func (f *feed) noteReadError(ctx context.Context, a *grid.Attempt, cause error) 
 		return nil
 	case told:
 		f.cascade.NotBefore = wait.Until.UTC()
+		f.countWait(wait.Until)
 	case pipeline.IsPermanent(cause), f.try >= f.def.Limits.MaxAttempts:
+		f.count(SourceFailures, "", 1)
 		f.cascade.Failure, commit = cause.Error(), a.Checkpoint
 	default:
+		f.count(SourceFailures, "", 1)
 		return cause
 	}
 	return commit(ctx, grid.Change{Ops: []grid.KeyOp{put(f.id.cascadeKey(), f.cascade)}})
@@ -255,5 +259,6 @@ func (f *feed) succeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, erro
 	f.cascade.Node, f.cascade.Warnings = a.Node, append(f.cascade.Warnings, f.markWarnings()...)
 	outcome := grid.Outcome{Change: f.settlement(), Next: grid.Done(nil)}
 	outcome.Ops = append(outcome.Ops, marks...)
+	outcome.Enqueue = append(outcome.Enqueue, f.successJobs()...)
 	return outcome, nil
 }

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 )
 
 // timeSlice is how long an attempt may go on while other jobs wait for a worker.
@@ -98,7 +100,7 @@ func (a *Attempt) ShouldYield() bool {
 }
 
 // attempt runs a task's handler, and returns what is to be committed.
-func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next, *Change) {
+func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (next Next, _ *Change) {
 	a := &Attempt{
 		ID: t.id, Number: int(t.attempts), Fence: t.fence, Term: t.term + t.termOffset, Node: g.self.Value().Name,
 		grid: g, task: t, began: began,
@@ -108,6 +110,12 @@ func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next,
 	}
 	// The body is the store's memory, and the handler may write to its payload.
 	a.Payload = bytes.Clone(a.Payload)
+	t.kind = g.kinds[a.Kind]
+	if g.config.Tracer != nil {
+		var span trace.Span
+		ctx, span = g.startSpan(ctx, a)
+		defer func() { endSpan(span, next.step) }()
+	}
 	backoff := a.Backoff
 	if a.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -119,7 +127,7 @@ func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next,
 	if err != nil {
 		return g.afterError(ctx, err, t, backoff), nil
 	}
-	next := outcome.Next
+	next = outcome.Next
 	if next.step == stepRetry && next.until.IsZero() {
 		next.until = g.retryTime(backoff, t.attempts)
 	}
@@ -139,16 +147,15 @@ func (g *Grid) attempt(ctx context.Context, t *task, began time.Duration) (Next,
 func (g *Grid) handle(ctx context.Context, a *Attempt) (outcome Outcome, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			g.config.Logger.Error("a job's handler panicked", "job", a.ID.String(), "kind", a.Kind,
+			g.config.Logger.Error("a job's handler panicked", "job", a.ID.String(), "kind", a.Kind, "partition", a.ID.Partition, a.Trace.LogAttr(),
 				"panic", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	handler := g.handlers[a.Kind]
-	if handler == nil {
+	if a.task.kind == nil {
 		return outcome, fmt.Errorf("node %s has no handler for kind %q", a.Node, a.Kind)
 	}
-	return handler(ctx, a)
+	return a.task.kind.handler(ctx, a)
 }
 
 // afterError names the interruption behind a handler's error, if there was one.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 // A job is split in two. Its slot holds what the state machine needs, and
@@ -37,7 +39,7 @@ func (a *arrival) size() int64 { return int64(len(a.body)) + jobOverhead }
 
 // encodedSize is no less than what writer.arrival appends.
 func (j *Job) encodedSize() int {
-	return len(j.Kind) + len(j.Code) + len(j.Key) + len(j.Notify) + len(j.Payload) + 72
+	return len(j.Kind) + len(j.Code) + len(j.Key) + len(j.Notify) + len(j.Trace) + len(j.Payload) + 72
 }
 
 // arrival appends a job. keyFlag says how its Key is indexed.
@@ -76,6 +78,7 @@ func (w *writer) settings(job *Job) {
 	w.string(job.Code)
 	w.string(job.Key)
 	w.string(job.Notify)
+	w.string(string(job.Trace))
 	w.uint(uint64(job.Backoff))
 	w.uint(uint64(job.Timeout))
 	w.instant(instantOf(job.RunAt))
@@ -89,6 +92,7 @@ func decodeBody(body []byte) Job {
 		Code:    r.string(),
 		Key:     r.string(),
 		Notify:  r.string(),
+		Trace:   telemetry.Origin(r.string()),
 		Backoff: cmp.Or(time.Duration(r.uint()), DefaultBackoff),
 		Timeout: time.Duration(r.uint()),
 		RunAt:   r.instant().time(),

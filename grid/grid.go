@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unique"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gridnode/gridnode/grid/store"
 	"github.com/gridnode/gridnode/ha"
@@ -30,6 +31,8 @@ type Config struct {
 	CodeBytes, PartitionBytes int64
 	Handlers                  map[string]Handler
 	Logger                    *slog.Logger
+	// Tracer, if set, gives each attempt a span.
+	Tracer trace.Tracer
 	// Now is the node's wall clock. It defaults to time.Now.
 	Now func() time.Time
 }
@@ -37,10 +40,10 @@ type Config struct {
 // Grid is one node's view of all jobs, and the runner of those it owns. Its
 // methods work on any node, and wait out a change of owner.
 type Grid struct {
-	config   Config
-	node     *ha.Node
-	self     runner
-	handlers map[string]Handler
+	config Config
+	node   *ha.Node
+	self   runner
+	kinds  map[string]*kind
 	// opened is the zero of the node's monotonic clock.
 	opened time.Time
 
@@ -48,6 +51,10 @@ type Grid struct {
 	scheduler *scheduler
 	dealer    dealer
 	readings  readings
+
+	// notices are the ended jobs that wait to be told of, and untold counts those that found no room.
+	notices chan *Status
+	untold  atomic.Int64
 
 	// sender names this boot in its tickets.
 	sender  uint64
@@ -80,10 +87,12 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 		return nil, err
 	}
 	g := &Grid{
-		config: config, node: node, self: unique.Make(node.Self()), handlers: map[string]Handler{},
+		config: config, node: node, self: unique.Make(node.Self()), kinds: map[string]*kind{}, notices: make(chan *Status, maxNotices),
 		opened: time.Now(), sender: rand.Uint64(),
 	}
-	maps.Copy(g.handlers, config.Handlers)
+	for name, handler := range config.Handlers {
+		g.Register(name, handler)
+	}
 	g.life, g.stop = context.WithCancel(context.Background())
 	g.scheduler = newScheduler(g)
 	if g.machine, err = newMachine(g, db); err != nil {
@@ -93,7 +102,7 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 	node.BeforeEnd(g.scheduler.close)
 	node.Handle(callMethod, g.answer)
 	node.Handle(gatherMethod, g.answerGathering)
-	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases, g.awaitReadings} {
+	for _, loop := range []func(){g.machine.runFlushes, g.machine.runTidying, g.scheduler.run, g.runLeases, g.runNotices, g.awaitReadings} {
 		g.background.Go(loop)
 	}
 	return g, nil
@@ -103,7 +112,7 @@ func Open(config Config, node *ha.Node) (*Grid, error) {
 func (g *Grid) Machine() ha.Machine { return g.machine }
 
 // Register adds a kind of job. It must be called before the node starts.
-func (g *Grid) Register(kind string, handler Handler) { g.handlers[kind] = handler }
+func (g *Grid) Register(name string, handler Handler) { g.kinds[name] = &kind{handler: handler} }
 
 // Close closes the store. It comes after the node's Close, which interrupts the
 // handlers that still run, and does not wait long for one that ignores its context.

@@ -15,6 +15,8 @@ type head struct {
 	lastCreated        instant
 	lanes              [laneCount]laneEnds
 	jobs               [Cancelled + 1]int64
+	// kinds divides the jobs further. It only grows.
+	kinds []kindTally
 	// backlog is the size of the jobs that have not ended.
 	backlog int64
 	// codes is how many codes have a queue.
@@ -45,6 +47,13 @@ func (h *head) encode() []byte {
 	for _, n := range h.jobs {
 		w.int(n)
 	}
+	w.count(len(h.kinds))
+	for _, tally := range h.kinds {
+		w.string(tally.name)
+		for _, n := range tally.jobs {
+			w.int(n)
+		}
+	}
 	w.int(h.backlog)
 	w.count(h.codes)
 	w.instant(h.nextDue)
@@ -65,6 +74,13 @@ func decodeHead(r reader) head {
 	}
 	for i := range h.jobs {
 		h.jobs[i] = r.int()
+	}
+	for range r.count() {
+		tally := kindTally{name: r.string()}
+		for i := range tally.jobs {
+			tally.jobs[i] = r.int()
+		}
+		h.kinds = append(h.kinds, tally)
 	}
 	h.backlog, h.codes = r.int(), int(r.uint())
 	h.nextDue, h.nextExpiry = r.instant(), r.instant()

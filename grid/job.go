@@ -1,6 +1,10 @@
 package grid
 
-import "time"
+import (
+	"time"
+
+	"github.com/gridnode/gridnode/telemetry"
+)
 
 // State is where a job stands.
 type State uint8
@@ -57,6 +61,8 @@ type Job struct {
 	Urgent bool
 	// Notify is the Key of a job in the same partition to wake when this one ends.
 	Notify string
+	// Trace is the span that the spans of its attempts are children of.
+	Trace telemetry.Origin
 
 	// followers is how many of the next jobs of a submission the Key stands for too.
 	followers int

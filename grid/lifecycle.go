@@ -13,9 +13,11 @@ const aheadBytes = 16 << 10
 func (l *ledger) setState(s *slot, to State) {
 	if s.state != 0 {
 		l.jobs[s.state]--
+		l.kinds[s.kind].jobs[s.state]--
 	}
 	if to != 0 {
 		l.jobs[to]++
+		l.kinds[s.kind].jobs[to]++
 	}
 	s.state = to
 }
@@ -49,7 +51,7 @@ func (l *ledger) enqueue(a *arrival) uint64 {
 	s := l.edit(seq)
 	l.lastSeq, l.lastCreated = seq, max(l.lastCreated, l.now)
 	*s = slot{
-		flags: a.flags, code: a.code, at: a.due, maxAttempts: a.maxAttempts,
+		flags: a.flags, kind: l.kindOf(a.body), code: a.code, at: a.due, maxAttempts: a.maxAttempts,
 		size: uint32(a.size()), created: l.lastCreated, pack: l.addBody(seq, a.body),
 	}
 	l.setState(s, Queued)

@@ -54,7 +54,7 @@ func (g *Grid) validate(job *Job) error {
 		return invalid("kind is missing")
 	case len(job.Kind) > MaxKindBytes:
 		return tooLarge("kind", len(job.Kind), MaxKindBytes)
-	case g.handlers[job.Kind] == nil:
+	case g.kinds[job.Kind] == nil:
 		return invalid("no handler is registered for kind %q", job.Kind)
 	case len(job.Code) > MaxCodeBytes:
 		return tooLarge("the partition code", len(job.Code), MaxCodeBytes)

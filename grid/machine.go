@@ -87,6 +87,7 @@ func (m *machine) Apply(entries []ha.Entry) error {
 			return err
 		}
 		if effects != nil {
+			m.grid.post(effects.ended)
 			m.grid.scheduler.applied(e.Partition, &c, effects)
 		}
 		if err := m.keepMemoryBounded(); err != nil {
@@ -117,6 +118,7 @@ func (m *machine) applyEntry(e *ha.Entry) (c command, _ *effects, _ error) {
 	err := guard(func() {
 		operations := reader(e.Data)
 		c = operations.command()
+		r.wrote = c.by == r.self
 		r.effects.replies = l.apply(&c, operations)
 		if r.owner {
 			r.effects.outlook = l.outlook()

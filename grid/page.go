@@ -63,8 +63,10 @@ type slot struct {
 	// pack is the place in the page of the first job in this job's pack.
 	pack uint8
 	// crashes counts the runners that vanished under the job, in a row.
-	crashes               uint8
-	flags                 flags
+	crashes uint8
+	flags   flags
+	// kind is a place in the head's kinds.
+	kind                  uint16
 	attempts, maxAttempts uint32
 	size                  uint32
 	created               instant
@@ -114,6 +116,7 @@ func (p *page) encode(number uint64) []byte {
 		}
 		w.byte(s.pack)
 		w.uint(uint64(s.flags))
+		w.uint(uint64(s.kind))
 		w.uint(uint64(s.attempts))
 		w.uint(uint64(s.maxAttempts))
 		w.int(int64(s.created - created))
@@ -155,7 +158,7 @@ func decodePage(number uint64, r reader) *page {
 		if s.state = State(r.byte()); s.state == 0 {
 			continue
 		}
-		s.pack, s.flags = r.byte(), flags(r.uint())
+		s.pack, s.flags, s.kind = r.byte(), flags(r.uint()), uint16(r.uint())
 		s.attempts, s.maxAttempts = uint32(r.uint()), uint32(r.uint())
 		created += instant(r.int())
 		s.created, s.at = created, instant(r.offset(uint64(created)))

@@ -25,6 +25,8 @@ type replica struct {
 	// self is the node, and effects what the command being applied means for it.
 	self    runner
 	effects effects
+	// wrote is set if this node proposed that command.
+	wrote bool
 }
 
 // effects is what the scheduler learns from one applied command.
@@ -33,6 +35,8 @@ type effects struct {
 	started     []*task
 	interrupted []uint64
 	outlook     outlook
+	// ended are the jobs to give notice of.
+	ended []*Status
 }
 
 // outlook is what a partition has for its owner to do.
@@ -74,6 +78,13 @@ func (r *replica) interrupted(s *slot) {
 }
 
 func (r *replica) ended(seq uint64) {
+	if r.wrote {
+		r.notice(seq)
+	}
+	r.releaseWatchers(seq)
+}
+
+func (r *replica) releaseWatchers(seq uint64) {
 	if len(r.watchers) == 0 {
 		return
 	}
@@ -85,7 +96,7 @@ func (r *replica) ended(seq uint64) {
 
 func (r *replica) setOwner(owner bool) {
 	for seq := range r.watchers {
-		r.ended(seq)
+		r.releaseWatchers(seq)
 	}
 	r.owner, r.heard = owner, nil
 }

@@ -16,6 +16,8 @@ type task struct {
 	attempts, maxAttempts uint32
 	flags                 flags
 	hasCode               bool
+	// kind is set by the worker, and stays nil if this node has no handler.
+	kind *kind
 	// alone is set while the job is a suspect.
 	alone bool
 	// termOffset is added to the term that the handler sees.
@@ -149,7 +151,12 @@ func (s *scheduler) runTask(t *task) {
 	s.mu.Lock()
 	s.pool.running--
 	s.pool.pace.current++
-	s.desk(t.id.Partition).quick = s.grid.clock()-began < paceWindow
+	took := s.grid.clock() - began
+	s.desk(t.id.Partition).quick = took < paceWindow
+	if t.kind != nil {
+		t.kind.vitals.Attempts[next.step]++
+		t.kind.vitals.Durations.Observe(took)
+	}
 	s.finish(t, next, change)
 }
 

@@ -166,6 +166,7 @@ func (l *loop) hand(g *group, m *pb.Message) {
 		if g.leads() {
 			g.owner, g.steering.settleAt, g.steering.ownerSince = true, g.handed, time.Now()
 			applier.lead(g.partition, g.term, true)
+			l.elections++
 		}
 	}
 	for _, s := range arrived {

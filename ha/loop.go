@@ -41,6 +41,9 @@ type loop struct {
 	campaignAt time.Time
 	syncing    bool // the machine is being synced so that the log can be cut
 	rerouted   bool
+
+	elections uint64
+	syncs     syncTimes
 }
 
 // slot is a partition's place on this node.
@@ -200,10 +203,12 @@ func (l *loop) writeLog() {
 	for {
 		select {
 		case batch := <-l.batches:
+			began := time.Now()
 			if err := l.node.disk.Write(batch.Size(), batch.Write); err != nil {
 				l.node.fail(err)
 				return
 			}
+			l.syncs.observe(time.Since(began))
 			l.written <- struct{}{}
 		case <-l.node.ctx.Done():
 			return

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 const (
@@ -42,10 +43,11 @@ type jobRequest struct {
 
 // admit turns a request into a job. It is the check of single and batched jobs
 // alike, and names the faulty field; the grid checks sizes.
-func (s *server) admit(r *jobRequest) (grid.Job, *api.Fault) {
+func (s *server) admit(r *jobRequest, request telemetry.Origin) (grid.Job, *api.Fault) {
 	job := grid.Job{
 		Kind: r.Kind, Payload: r.Payload, Code: r.PartitionCode,
 		Backoff: time.Duration(r.Backoff), Timeout: time.Duration(r.Timeout), RunAt: r.RunAt, Hold: r.Hold,
+		Trace: s.originOf(r.Traceparent, request),
 	}
 	if r.IdempotencyKey != "" {
 		job.Key = api.JobKeyPrefix + r.IdempotencyKey
@@ -90,7 +92,7 @@ func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error
 		}
 		r.IdempotencyKey = in.Key
 	}
-	job, fault := s.admit(&r)
+	job, fault := s.admit(&r, telemetry.OriginOf(ctx))
 	if fault != nil {
 		return nil, invalid("body."+fault.Location, "%s", fault.Message)
 	}
@@ -107,6 +109,7 @@ func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error
 // batch decodes the list of an api.Batch straight into the grid's jobs.
 type batch struct {
 	server *server
+	origin telemetry.Origin
 	given  bool
 	jobs   []grid.Job
 	faults map[int]*api.Fault
@@ -129,7 +132,7 @@ func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		if err := json.UnmarshalDecode(decoder, &r); err != nil {
 			return err
 		}
-		job, fault := b.server.admit(&r)
+		job, fault := b.server.admit(&r, b.origin)
 		if fault != nil {
 			b.faults[i] = fault
 		}
@@ -172,7 +175,7 @@ func (s *server) submitBatch(ctx context.Context, in *batchSubmission) (*api.Bat
 	// Room for jobs of a usual size spares most of the list's growing.
 	const usualJobBytes = 128
 	room := min(max(in.request.ContentLength, 0), maxPooledBytes) / usualJobBytes
-	body.Jobs = batch{server: s, jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
+	body.Jobs = batch{server: s, origin: telemetry.OriginOf(ctx), jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
 	if err := in.decode(&body, maxBatchBytes); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/feeds"
@@ -47,6 +48,10 @@ type Config struct {
 	Closing context.Context
 	Version string
 	Logger  *slog.Logger
+	// DataDir is the folder whose free space /metrics reports.
+	DataDir string
+	// Tracer, if set, gives requests spans, and has jobs keep their trace.
+	Tracer trace.Tracer
 }
 
 type server struct {
@@ -92,7 +97,7 @@ func New(cfg Config) http.Handler {
 		}
 		refuse(http.StatusMethodNotAllowed, "%.200s takes %v, not %.20s", r.URL.Path, w.Header().Values("Allow"), r.Method).write(w)
 	})
-	return guard(router)
+	return s.observe(router, guard(router))
 }
 
 func describe(version string) huma.Config {
