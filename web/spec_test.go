@@ -97,6 +97,9 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(200, "POST /v1/jobs/{id}/retry", "")
 	call(202, "POST /v1/jobs/batch", `{"jobs":[{"kind":"noop"},{"kind":"nope"}]}`)
 
+	if r := call(200, "GET /pipeline.schema.json", ""); !strings.Contains(r.body, `"file_source"`) {
+		t.Errorf("the schema has no file source: %.200s", r.body)
+	}
 	call(200, "GET /v1/pipelines", "")
 	call(422, "PUT /v1/pipelines/{name}", "nam: p")
 	call(200, "PUT /v1/pipelines/{name}", definition)

@@ -65,6 +65,7 @@ func New(cfg Config) http.Handler {
 	s := &server{Config: cfg, api: humachi.New(router, describe(cfg.Version))}
 	s.routeJobs()
 	s.routePipelines()
+	s.routeSchema()
 	s.routeFeeds()
 	s.routeFlows()
 	s.routeViolations()
