@@ -5,12 +5,16 @@ GOTESTSUM_VERSION := v1.13.0
 LINT_VERSION      := v2.15.0
 NFPM_VERSION      := v2.48.0
 NFPM      := $(CURDIR)/bin/nfpm-$(NFPM_VERSION)/nfpm
+TSC_VERSION       := 7.1.2
 GOTESTSUM := $(CURDIR)/bin/gotestsum-$(GOTESTSUM_VERSION)/gotestsum
 LINT      := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+TSC_DIR   := $(CURDIR)/bin/typescript-$(TSC_VERSION)
+TSC       := $(TSC_DIR)/node_modules/.bin/tsc
 
 # The tests start their own OpenSSH server on loopback. They install SeaweedFS and DuckDB
 # under bin/ with micromamba, unless those are on PATH.
 SSHD := $(or $(shell command -v sshd),/usr/sbin/sshd)
+CHROME := $(or $(shell command -v $(or $(CHROMIUM),chromium)),/usr/bin/chromium)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The benchmarks' module imports this one, and follows its library versions.
@@ -43,13 +47,14 @@ schema: build
 
 # The closing summary names each skipped test and its reason. Results are not
 # cached, because go test cannot see the sources of a binary that a test builds.
-test: $(GOTESTSUM) $(SSHD) databases
+test: $(GOTESTSUM) $(SSHD) $(CHROME) databases
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
 soak: $(GOTESTSUM)
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
 
-lint: $(LINT)
+lint: $(LINT) $(TSC)
+	$(TSC) -p web/console
 	$(LINT) run --build-tags soak ./...
 	$(IN_BENCH) $(LINT) run ./...
 	$(IN_SHIPPING) $(LINT) run ./...
@@ -74,6 +79,13 @@ $(LINT):
 
 $(NFPM):
 	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+$(TSC):
+	npm install --no-save --no-audit --no-fund --ignore-scripts --prefix $(TSC_DIR) typescript@$(TSC_VERSION)
+
+$(CHROME):
+	$(SUDO) apt-get update -qq
+	$(SUDO) apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core
 
 $(SSHD):
 	$(SUDO) apt-get update -qq
