@@ -31,6 +31,7 @@ type Job struct {
 	Partition     int             `json:"partition"`
 	PartitionCode Text            `json:"partition_code" nullable:"true"`
 	Node          Text            `json:"node" nullable:"true" doc:"The name of the node that runs the job, or last did."`
+	Feed          string          `json:"feed,omitzero" doc:"The feed that the job carries, if it is one of a feed's."`
 	Attempts      int             `json:"attempts"`
 	Result        json.RawMessage `json:"result" doc:"What the handler returned, or null."`
 	Error         Text            `json:"error" nullable:"true" doc:"Why the last attempt failed."`

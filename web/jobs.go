@@ -37,7 +37,7 @@ func jobOf(status grid.Status, err error) (*api.Job, error) {
 	job := &api.Job{
 		ID: status.ID.String(), Kind: status.Kind, State: status.State.String(),
 		Partition: status.ID.Partition, PartitionCode: api.Text(status.Code), Node: api.Text(status.Node),
-		Attempts: status.Attempts, Error: api.Text(status.Error),
+		Feed: feeds.CarriedBy(status.Job), Attempts: status.Attempts, Error: api.Text(status.Error),
 		CreatedAt: status.CreatedAt.UTC(), DueAt: status.DueAt.UTC(), EndedAt: status.EndedAt.UTC(),
 	}
 	if len(status.Result) > 0 {

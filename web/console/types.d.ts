@@ -21,7 +21,7 @@ interface Stats { jobs: Record<State, number>; runnable: number; accepted: numbe
 
 interface Job {
   id: string; kind: string; state: State; partition: number; partition_code: string | null; node: string | null;
-  attempts: number; result: unknown; error: string | null; created_at?: string; due_at?: string; ended_at?: string;
+  feed?: string; attempts: number; result: unknown; error: string | null; created_at?: string; due_at?: string; ended_at?: string;
 }
 
 interface Pipeline {

@@ -24,7 +24,7 @@ export const jobTable = (jobs) => table(jobs, (job) => job.id, [
   ["Attempts", (job) => number(job.attempts), "number"],
   ["Node", (job) => job.node],
   ["Created", (job) => ago(job.created_at)],
-  ["Actions", jobActions, "buttons"],
+  ["Actions", (job) => (job.feed ? link(to("feeds", job.feed), "Open the feed") : jobActions(job)), "buttons"],
 ]);
 
 /** @param {Feed[]} feeds */

@@ -1,13 +1,13 @@
 // The list of jobs, and one of them.
 
 import { path, withQuery } from "../lib/api.js";
-import { carriesFeed, watchStats } from "../lib/cluster.js";
+import { watchStats } from "../lib/cluster.js";
 import { h, submitted } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { watch } from "../lib/live.js";
 import { to } from "../lib/route.js";
 import { jobActions } from "../parts/actions.js";
-import { badge, card, empty, facts, heading, link, moment, notice } from "../parts/basics.js";
+import { badge, card, empty, facts, heading, idLink, link, moment, notice } from "../parts/basics.js";
 import { loaded } from "../parts/loaded.js";
 import { filters, pager, pageSize, stateTabs } from "../parts/table.js";
 import { jobTable } from "../parts/work.js";
@@ -16,7 +16,7 @@ import { jobTable } from "../parts/work.js";
 /** @import {Route} from "../lib/route.js" */
 
 const finder = h("form.actions", { onsubmit: submitted((fields) => location.assign(to("jobs", String(fields.get("id")).trim()))) },
-  h("input", { name: "id", required: true, placeholder: "Job id", "aria-label": "Job id", autocomplete: "off", autocapitalize: "off" }), h("button", {}, "Open"));
+  h("input", { name: "id", size: 14, required: true, placeholder: "Job id", "aria-label": "Job id", autocomplete: "off", autocapitalize: "off" }), h("button", {}, "Open"));
 
 /** @param {Route} route */
 export function jobs({ query: { state, kind, partition_code, after } }) {
@@ -38,7 +38,8 @@ export function jobs({ query: { state, kind, partition_code, after } }) {
 const details = (job) => [
   job.error && notice(job.state === "failed" ? "bad" : "warn", "Why the last attempt failed", h("p.verbatim", {}, job.error)),
   card("Details", facts({
-    Kind: [link(to("jobs", "", { kind: job.kind }), job.kind), carriesFeed(job) && [" · it is retried or cancelled with its ", link("#/feeds", "feed")]],
+    Kind: link(to("jobs", "", { kind: job.kind }), job.kind),
+    Feed: job.feed && [idLink("feeds", job.feed), " · the job is retried or cancelled with it"],
     "Partition code": job.partition_code && link(to("jobs", "", { partition_code: job.partition_code }), job.partition_code),
     Partition: link(to("partitions", "", { id: job.partition }), String(job.partition)),
     Node: job.node, Attempts: number(job.attempts), Created: moment(job.created_at), Due: moment(job.due_at), Ended: moment(job.ended_at),
