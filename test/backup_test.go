@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gridnode/gridnode/api"
@@ -222,5 +224,38 @@ func TestKillsDuringABackupAndARestore(t *testing.T) {
 	other := harness.Start(t, 1, "--partitions=16")
 	if result := harness.Run(t, "restore", file, "--url", other.Any().URL()); result.Code != 1 || !strings.Contains(result.Stderr, "gridnode serve --partitions 128") {
 		t.Errorf("a restore into 16 partitions gave %+v", result)
+	}
+}
+
+func TestABackupThatBreaksOffBeginsAgainAndLeavesNoPart(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "grid.backup")
+	whole := cli(t, harness.Start(t, 1), "backup", "-")
+	var breaks atomic.Int64
+	node := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path != "/v1/cluster/backup":
+			http.NotFound(w, r)
+		case breaks.Add(-1) < 0:
+			_, _ = io.WriteString(w, whole)
+		default:
+			_, _ = io.WriteString(w, whole[:len(whole)/2])
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer node.Close()
+	harness.Must(t, os.WriteFile(file, []byte("the last backup"), 0o600))
+	for _, test := range []struct {
+		breaks, code int
+		want         string
+	}{{3, 1, "the last backup"}, {2, 0, whole}} {
+		breaks.Store(int64(test.breaks))
+		result := harness.Run(t, "backup", file, "--force", "--url", node.URL)
+		got, err := os.ReadFile(file)
+		harness.Must(t, err)
+		if names, _ := os.ReadDir(dir); result.Code != test.code || string(got) != test.want || len(names) != 1 {
+			t.Errorf("after %d breaks: %+v, and %v with %d bytes", test.breaks, result, names, len(got))
+		}
 	}
 }
