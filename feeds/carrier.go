@@ -15,3 +15,7 @@ func CarriedBy(job grid.Job) string {
 	id, _, _ := strings.Cut(rest, ":")
 	return id
 }
+
+// IsHook reports whether jobs of this kind call a feed's hook. They change nothing
+// of the feed, so unlike its other jobs they may be retried and cancelled alone.
+func IsHook(kind string) bool { return kind == kindHook }

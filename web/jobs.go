@@ -67,7 +67,7 @@ func (s *server) changeJob(verb string, change func(context.Context, grid.ID) (g
 			return nil, err
 		}
 		// A feed's jobs change together with its records, which only the feed's own calls do.
-		if feeds.OwnsKind(status.Kind) {
+		if feeds.OwnsKind(status.Kind) && !feeds.IsHook(status.Kind) {
 			return nil, refuse(http.StatusConflict, "job %s is part of a feed; %s the feed, with POST /v1/feeds/{id}/%[2]s", id, verb)
 		}
 		return jobOf(change(ctx, id))

@@ -14,7 +14,7 @@ interface List<T> { items: T[]; next: string | null }
 interface Cluster { id: string; settled: boolean; nodes: Member[]; partitions: Partition[] }
 interface Member {
   id: string; name: string; http: string; gossip: string; zone?: string;
-  state: "alive" | "leaving" | "left" | "failed"; weight: number | RawJSON; owns: number; holds: number;
+  state: "alive" | "leaving" | "left" | "failed"; weight: number | RawJSON; owns: number; holds: number; disk_low?: boolean;
 }
 interface Partition { id: number; owner: string | null; replicas: string[]; move?: string; waits_for?: string[] }
 interface Stats { jobs: Record<State, number>; runnable: number; accepted: number }

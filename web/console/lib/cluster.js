@@ -34,4 +34,4 @@ export function watchStats() {
 export const ended = (work) => work.state !== "queued" && work.state !== "running";
 
 /** Such a job changes only with its feed. @param {Job} job */
-export const carriesFeed = (job) => job.kind === "feed" || job.kind.startsWith("feed.");
+export const carriesFeed = (job) => job.kind === "feed" || (job.kind.startsWith("feed.") && job.kind !== "feed.hook");

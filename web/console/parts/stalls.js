@@ -38,3 +38,9 @@ export function failedNodesNotice(cluster) {
     h("p", {}, holding ? ["Partitions are short of copies. Start each again with its data folder. ", repair] : "No partition has a copy there any more. ",
       link("#/nodes", "See the nodes")));
 }
+
+/** @param {Cluster} cluster */
+export function diskNotice(cluster) {
+  const full = cluster.nodes.filter((node) => node.disk_low).map((node) => node.name);
+  return full.length > 0 && notice("bad", `The disk is nearly full on ${some(full)}`, h("p", {}, "New work is refused there until space is freed or the disk is enlarged."));
+}

@@ -1,5 +1,6 @@
 // Jobs and feeds as rows.
 
+import { carriesFeed } from "../lib/cluster.js";
 import { h } from "../lib/dom.js";
 import { duration, number, paramsText } from "../lib/format.js";
 import { to } from "../lib/route.js";
@@ -24,7 +25,7 @@ export const jobTable = (jobs) => table(jobs, (job) => job.id, [
   ["Attempts", (job) => number(job.attempts), "number"],
   ["Node", (job) => job.node],
   ["Created", (job) => ago(job.created_at)],
-  ["Actions", (job) => (job.feed ? link(to("feeds", job.feed), "Open the feed") : jobActions(job)), "buttons"],
+  ["Actions", (job) => (job.feed && carriesFeed(job) ? link(to("feeds", job.feed), "Open the feed") : jobActions(job)), "buttons"],
 ]);
 
 /** @param {Feed[]} feeds */

@@ -1,7 +1,7 @@
 // The list of jobs, and one of them.
 
 import { path, withQuery } from "../lib/api.js";
-import { watchStats } from "../lib/cluster.js";
+import { carriesFeed, watchStats } from "../lib/cluster.js";
 import { h, submitted } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { watch } from "../lib/live.js";
@@ -39,7 +39,7 @@ const details = (job) => [
   job.error && notice(job.state === "failed" ? "bad" : "warn", "Why the last attempt failed", h("p.verbatim", {}, job.error)),
   card("Details", facts({
     Kind: link(to("jobs", "", { kind: job.kind }), job.kind),
-    Feed: job.feed && [idLink("feeds", job.feed), " · the job is retried or cancelled with it"],
+    Feed: job.feed && [idLink("feeds", job.feed), carriesFeed(job) && " · the job is retried or cancelled with it"],
     "Partition code": job.partition_code && link(to("jobs", "", { partition_code: job.partition_code }), job.partition_code),
     Partition: link(to("partitions", "", { id: job.partition }), String(job.partition)),
     Node: job.node, Attempts: number(job.attempts), Created: moment(job.created_at), Due: moment(job.due_at), Ended: moment(job.ended_at),

@@ -21,7 +21,7 @@ function draw(cluster) {
   const members = cluster.nodes.toSorted((a, b) => worstFirst.indexOf(a.state) - worstFirst.indexOf(b.state) || names.indexOf(a.name) - names.indexOf(b.name));
   return h("section.card", {}, table(members, (node) => node.id, [
     ["Node", (node) => h("div.named", {}, swatch(owners, node.name), link(to("partitions", "", { node: node.name }), node.name), node.id === self && h("span.pill", {}, "serves this page")), "wide"],
-    ["State", (node) => badge(node.state)],
+    ["State", (node) => [badge(node.state), node.disk_low && [" ", h("span.badge.bad", {}, "disk low")]]],
     ["Owns", (node) => number(node.owns), "number"],
     ["Copies", (node) => number(node.holds), "number"],
     ["Weight", (node) => text(node.weight), "number"],

@@ -10,7 +10,7 @@ import { ago, card, heading, link, notice, padded, tile } from "../parts/basics.
 import { charts } from "../parts/charts.js";
 import { partitionGrid } from "../parts/grid.js";
 import { loaded } from "../parts/loaded.js";
-import { failedNodesNotice, stallNotice } from "../parts/stalls.js";
+import { diskNotice, failedNodesNotice, stallNotice } from "../parts/stalls.js";
 import { errorLine, feedTable, jobTable } from "../parts/work.js";
 
 /** @import {Live} from "../lib/live.js" */
@@ -49,7 +49,7 @@ function failedWork(stats) {
   const feeds = watch(`v1/feeds?state=failed&limit=${shown}`, slowly);
   /** @type {Live<List<Job>>} */
   const jobs = watch("v1/jobs?state=failed&limit=100", slowly);
-  const own = jobs.data?.items.filter((job) => !carriesFeed(job) || job.kind === "feed.hook").slice(0, shown);
+  const own = jobs.data?.items.filter((job) => !carriesFeed(job)).slice(0, shown);
   return [
     feeds.data?.items.length !== 0 && card("Failed feeds", loaded(feeds, ({ items }) => feedTable(items)), link(to("feeds", "", { state: "failed" }), "All failed feeds")),
     own?.length !== 0 && card("Failed jobs", loaded(jobs, () => jobTable(own ?? [])), link(to("jobs", "", { state: "failed" }), "All failed jobs")),
@@ -75,7 +75,7 @@ function tiles(cluster, stats) {
 function draw(cluster) {
   const stats = watchStats();
   const pipelines = serving() ? watchPipelines() : { at: 0 };
-  const faults = [stallNotice(cluster), failedNodesNotice(cluster), pipelines.data && pipelineNotice(pipelines.data)].filter(Boolean);
+  const faults = [stallNotice(cluster), failedNodesNotice(cluster), diskNotice(cluster), pipelines.data && pipelineNotice(pipelines.data)].filter(Boolean);
   const failed = stats.data?.jobs.failed ?? 0;
   // All is well only if all of it is known to be.
   const unknown = [watchCluster(), stats, pipelines].find((live) => !live.data || live.problem);
