@@ -74,14 +74,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	s.gauge("build_info", "Always 1.", 1, "version", c.cfg.Version, "go_version", runtime.Version(), "node", c.cfg.Node.Self().Name)
 	c.requests.report(s)
-	s.disk(c.cfg.DataDir)
+	s.disk(c.cfg.DataDir, c.cfg.Node.Disk())
 	s.activity(c.cfg.Feeds.Activity())
 	vitals, err := c.cfg.Node.Vitals(ctx)
-	ready := 0.0
-	if err == nil && c.cfg.Ready() == nil {
-		ready = 1
-	}
-	s.gauge("ready", "1 if /readyz answers 200.", ready)
+	s.gauge("ready", "1 if /readyz answers 200.", truth(err == nil && c.cfg.Ready() == nil))
 	if err != nil {
 		return // The node is stopping or stuck, and a zero would pass for an empty queue.
 	}

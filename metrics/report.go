@@ -4,6 +4,7 @@ import (
 	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/ha"
+	"github.com/gridnode/gridnode/ha/disk"
 )
 
 func (s scrape) cluster(v ha.Vitals) {
@@ -70,9 +71,17 @@ func (s scrape) freshness(pipelines []feeds.Freshness) {
 	}
 }
 
-func (s scrape) disk(dir string) {
-	if free, size, ok := diskSpace(dir); ok {
-		s.gauge("disk_free_bytes", "Space left to this process on the data folder's file system.", free)
-		s.gauge("disk_size_bytes", "Size of the data folder's file system.", size)
+func truth(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+func (s scrape) disk(dir string, guard *disk.Guard) {
+	s.gauge("disk_low", "1 if free space is under --disk-floor, so that new work is refused.", truth(guard.Low()))
+	if free, size, err := disk.Space(dir); err == nil {
+		s.gauge("disk_free_bytes", "Space left to this process on the data folder's file system.", float64(free))
+		s.gauge("disk_size_bytes", "Size of the data folder's file system.", float64(size))
 	}
 }

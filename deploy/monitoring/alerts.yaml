@@ -48,10 +48,17 @@ groups:
       - alert: GridnodeDiskLow
         expr: gridnode_disk_free_bytes / gridnode_disk_size_bytes < 0.1
         for: 5m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left."
-          action: Grow the disk, add nodes or shorten --retention. A node whose disk is full stops.
+          action: Grow the disk, add nodes or shorten --retention, before free space falls under --disk-floor.
+      - alert: GridnodeDiskFull
+        expr: gridnode_disk_low == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is under --disk-floor, so the partitions that it stores refuse new work with 507."
+          action: Grow the disk or free space on it, by cancelling stuck feeds or deleting rows. The node then takes work again by itself.
       - alert: GridnodeDiskSlow
         expr: histogram_quantile(0.99, rate(gridnode_log_sync_duration_seconds_bucket[5m])) > 0.5
         for: 10m
@@ -81,7 +88,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests fail with a 5xx."
-          action: For 503, look for stalled partitions with `gridnode status`. For 500, the node's log has the cause.
+          action: For 503, look for stalled partitions with `gridnode status`. For 507, free disk space. For 500, the node's log has the cause.
       - alert: GridnodeJobsFailed
         expr: sum by (job, kind) (increase(gridnode_job_failures_total{kind!~"feed|feed.distribution"}[15m])) > 0
         labels: {severity: warning}

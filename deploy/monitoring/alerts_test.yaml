@@ -88,6 +88,7 @@ tests:
     input_series:
       - {series: 'gridnode_disk_free_bytes{job="gridnode",instance="a"}', values: "50x9 5x20"}
       - {series: 'gridnode_disk_size_bytes{job="gridnode",instance="a"}', values: "100x30"}
+      - {series: 'gridnode_disk_low{job="gridnode",instance="a"}', values: "0x20 1x10"}
       - {series: 'gridnode_log_sync_duration_seconds_bucket{job="gridnode",instance="a",le="0.5"}', values: "0+9x9 81x20"}
       - {series: 'gridnode_log_sync_duration_seconds_bucket{job="gridnode",instance="a",le="1"}', values: "0+9x30"}
       - {series: 'gridnode_log_sync_duration_seconds_bucket{job="gridnode",instance="a",le="+Inf"}', values: "0+9x30"}
@@ -99,6 +100,7 @@ tests:
         expr: *firing
         exp_samples:
           - {labels: '{alertname="GridnodeDiskLow"}', value: 1}
+          - {labels: '{alertname="GridnodeDiskFull"}', value: 1}
           - {labels: '{alertname="GridnodeDiskSlow"}', value: 1}
   - name: work piles up
     interval: 1m
