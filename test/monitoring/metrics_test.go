@@ -3,6 +3,7 @@ package monitoring
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -126,16 +127,20 @@ func TestSumsHoldThroughAHandOverAndAScrapeAnswersInAStall(t *testing.T) {
 		"partitions_owned": 8, "partitions_stalled": 0, "partitions_moving": 0, "partitions_under_replicated": 0,
 	}
 	awaitSums(t, c, steady)
-	c.Grow(1)
-	c.WaitSettled()
+
+	// A node that has left keeps its place in the plan until --repair-after.
 	harness.Terminate(c.Node("n1"))
+	short := maps.Clone(steady)
+	short["partitions_under_replicated"], short["nodes state=left"] = 8, 2
+	delete(short, "partitions_moving")
+	awaitSums(t, c, short)
+	c.Node("n1").Start()
 	c.WaitSettled()
 	awaitSums(t, c, steady)
 
 	harness.Kill(c.Node("n2"))
-	steady["partitions_under_replicated"], steady["nodes state=failed"] = 8, 2
-	delete(steady, "partitions_moving")
-	awaitSums(t, c, steady)
+	short["nodes state=left"], short["nodes state=failed"] = 0, 2
+	awaitSums(t, c, short)
 
 	harness.Kill(c.Node("n3"))
 	awaitSums(t, c, sums{"partitions_stalled": 8, "partitions_owned": 0, "ready": 0, "jobs kind=noop": 0})

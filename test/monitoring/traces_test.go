@@ -76,9 +76,7 @@ targets: [{feed: {pipeline: child, params: {id: id}}}]
 	if feed = c.WaitFeed(feed.ID); feed.State != "succeeded" {
 		t.Fatalf("the feed is %+v", feed)
 	}
-	for _, n := range c.Up() {
-		harness.Terminate(n)
-	}
+	harness.Terminate(c.Up()...)
 
 	const request, child = "POST /v1/feeds > ", "POST /v1/feeds > job feed.distribution > "
 	paths := spans.paths(traceID)
