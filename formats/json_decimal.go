@@ -89,9 +89,10 @@ func numericStrings(text []byte) func(yield func(name, value string) bool) {
 // stringEnd finds the quote that closes a JSON string, or -1.
 func stringEnd(text []byte) int {
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '"' {
+		case '"':
 			return i
 		}
 	}
