@@ -81,7 +81,7 @@ func TestDuckDBAgreesOnParquetTypes(t *testing.T) {
 		t.Errorf("got  %swant %s", got, want)
 	}
 	same := duckDB(t, dir, `SELECT count(*) FROM 'in.parquet' i JOIN 'out.parquet' o USING (small, big, d, zoned, wall, b)
-		WHERE typeof(o.wall) = 'TIMESTAMP' AND o.nested->>'$[0].b' = 'x'`)
+		WHERE typeof(o.wall) = 'TIMESTAMP' AND (o.nested->>'$[0].b') = 'x'`)
 	if table(t, same)[1][0] != "1" {
 		t.Errorf("DuckDB reads other values:\n%s", duckDB(t, dir, "FROM 'out.parquet'"))
 	}
