@@ -2,18 +2,23 @@ package web_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/danielgtaylor/huma/v2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/gridnode/gridnode"
 	"github.com/gridnode/gridnode/api"
+	"github.com/gridnode/gridnode/config"
+	"github.com/gridnode/gridnode/test/harness"
 )
 
 const definition = `name: p
@@ -23,71 +28,119 @@ schema: {id: int}
 targets: [{file: {path: out.jsonl}}]
 `
 
-// spec is what these tests need of /openapi.json.
-type spec struct {
-	Paths map[string]map[string]struct {
-		RequestBody *body
-		Responses   map[string]*body
-	}
-	Components struct{ Schemas map[string]*huma.Schema }
+// specCheck makes calls, and holds what is sent and answered against /openapi.json.
+type specCheck struct {
+	t        *testing.T
+	compiler *jsonschema.Compiler
+	// untried has each operation that has not succeeded yet.
+	untried map[string]bool
 }
 
-type body struct {
-	Content map[string]struct{ Schema *huma.Schema }
+func newSpecCheck(t *testing.T, n node) *specCheck {
+	r := n.send("GET /openapi.json", "")
+	c := &specCheck{t, jsonschema.NewCompiler(), map[string]bool{}}
+	c.compiler.AssertFormat()
+	must(t, c.compiler.AddResource("openapi.json", c.parse(r.body)))
+	for path, methods := range decode[struct{ Paths map[string]map[string]any }](t, r, http.StatusOK).Paths {
+		for method := range methods {
+			c.untried[strings.ToUpper(method)+" "+path] = true
+		}
+	}
+	return c
 }
 
-func (s spec) mustMatch(t *testing.T, what string, b *body, contentType, text string) {
-	t.Helper()
-	if b == nil || b.Content[contentType].Schema == nil {
-		t.Fatalf("the spec has no %s for %s", contentType, what)
+func (c *specCheck) parse(text string) any {
+	c.t.Helper()
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	must(c.t, err)
+	return value
+}
+
+// mismatch says how a body departs from the content that the operation has at a place such as responses/200.
+func (c *specCheck) mismatch(operation, place, contentType, text string) error {
+	method, path, _ := strings.Cut(operation, " ")
+	escape := func(key string) string { return url.PathEscape(strings.ReplaceAll(key, "/", "~1")) }
+	pointer := fmt.Sprintf("openapi.json#/paths/%s/%s/%s", escape(path), strings.ToLower(method), place)
+	if text != "" {
+		pointer += "/content/" + escape(contentType) + "/schema"
 	}
-	registry := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
-	for name, schema := range s.Components.Schemas {
-		schema.PrecomputeMessages()
-		registry.Map()[name] = schema
+	schema, err := c.compiler.Compile(pointer)
+	if err != nil || text == "" || !strings.HasSuffix(contentType, "json") {
+		return err
 	}
-	var value any
-	var result huma.ValidateResult
-	must(t, json.Unmarshal([]byte(text), &value))
-	huma.Validate(registry, b.Content[contentType].Schema, huma.NewPathBuffer(nil, 0), huma.ModeReadFromServer, value, &result)
-	if len(result.Errors) > 0 {
-		t.Errorf("%s does not match the spec: %v\n%s", what, result.Errors, text)
+	return schema.Validate(c.parse(text))
+}
+
+// call takes a call as the spec has it, and what fills its {id} or {name}.
+func (c *specCheck) call(n node, fill string, status int, call, text string, headers ...string) reply {
+	c.t.Helper()
+	r := n.send(strings.NewReplacer("{id}", fill, "{name}", fill).Replace(call), text, headers...)
+	if r.status != status {
+		c.t.Fatalf("%s: status %d, want %d: %s", call, r.status, status, r.body)
 	}
+	operation, _, _ := strings.Cut(call, "?")
+	place := "responses/default"
+	if status < 400 {
+		place = "responses/" + strconv.Itoa(status)
+		delete(c.untried, operation)
+	}
+	err := c.mismatch(operation, place, r.header.Get("Content-Type"), r.body)
+	if strings.HasPrefix(text, "{") {
+		err = errors.Join(err, c.mismatch(operation, "requestBody", "application/json", text))
+	}
+	if err != nil {
+		c.t.Errorf("%s does not match the spec: %v\n%.2000s", call, err, r.body)
+	}
+	return r
+}
+
+// startPeer starts a node that can have company.
+func startPeer(t *testing.T, name string, join ...string) node {
+	const free = "127.0.0.1:0"
+	settings := config.Local(t.TempDir())
+	settings.Name, settings.HTTP, settings.Gossip, settings.Peer, settings.Join, settings.Partitions = name, free, free, free, join, 8
+	settings.FilesRoot = t.TempDir()
+	n, err := gridnode.Open(settings, gridnode.WithLogger(slog.New(slog.DiscardHandler)))
+	must(t, err)
+	t.Cleanup(func() { must(t, n.Close()) })
+	must(t, n.Start())
+	return node{Node: n, t: t, url: "http://" + n.Addresses().HTTP}
+}
+
+// callPeers makes the calls that need a new cluster, or several nodes.
+func (c *specCheck) callPeers(backup string) {
+	first := startPeer(c.t, "n1", "exec=true")
+	c.call(first, "", 503, "GET /readyz", "")
+	c.call(first, "", 200, "POST /v1/cluster/init", "")
+	c.call(first, "", 200, "POST /v1/cluster/restore", backup)
+	second, third := startPeer(c.t, "n2", first.Addresses().Gossip), startPeer(c.t, "n3", first.Addresses().Gossip)
+	for _, n := range []node{first, second, third} {
+		harness.Eventually(c.t, "three nodes", func() error {
+			var cluster api.Cluster
+			if r := n.send("GET /v1/cluster", ""); json.Unmarshal([]byte(r.body), &cluster) != nil || len(cluster.Nodes) < 3 || !cluster.Settled {
+				return errors.New(r.body)
+			}
+			return nil
+		})
+	}
+	c.call(first, "n2", 202, "POST /v1/nodes/{name}/drain", "")
+	c.call(third, "", 200, "POST /v1/node/drain", "")
 }
 
 func TestRealCallsMatchTheSpec(t *testing.T) {
 	n := start(t)
 	must(t, os.WriteFile(filepath.Join(n.root, "in.csv"), []byte("id\n1\nx\n"), 0o600))
-	s := decode[spec](t, n.send("GET /openapi.json", ""), http.StatusOK)
-	called := map[string]bool{}
+	check := newSpecCheck(t, n)
+	if check.mismatch("GET /healthz", "responses/200", "application/json", `{"status":1}`) == nil {
+		t.Fatal("a wrong reply passes")
+	}
 	var id string
-	call := func(status int, call, text string) reply {
+	call := func(status int, call, text string, headers ...string) reply {
 		t.Helper()
-		r := n.send(strings.NewReplacer("{id}", id, "{name}", "p").Replace(call), text)
-		if r.status != status {
-			t.Fatalf("%s: status %d, want %d: %s", call, r.status, status, r.body)
+		if strings.Contains(call, "{name}") {
+			return check.call(n, "p", status, call, text, headers...)
 		}
-		method, path, _ := strings.Cut(call, " ")
-		path, _, _ = strings.Cut(path, "?")
-		called[strings.ToLower(method)+" "+path] = true
-		op := s.Paths[path][strings.ToLower(method)]
-		if strings.HasPrefix(text, "{") {
-			s.mustMatch(t, "the body of "+call, op.RequestBody, "application/json", text)
-		}
-		if status >= 400 {
-			s.mustMatch(t, call, op.Responses["default"], "application/problem+json", r.body)
-		} else if strings.HasSuffix(path, "/backup") {
-			if op.Responses["200"].Content[api.BackupType].Schema == nil {
-				t.Errorf("the spec has no file for %s", call)
-			}
-		} else if strings.HasSuffix(path, "/export") {
-			if op.Responses["200"].Content[api.ExportTypes["csv"]].Schema == nil {
-				t.Errorf("the spec has no CSV for %s", call)
-			}
-		} else if status != http.StatusNoContent {
-			s.mustMatch(t, call, op.Responses[strconv.Itoa(status)], "application/json", r.body)
-		}
-		return r
+		return check.call(n, id, status, call, text, headers...)
 	}
 
 	id = decode[api.Job](t, call(202, "POST /v1/jobs", `{"kind":"noop","payload":[1],"backoff":"1s","run_at":"2999-01-01T00:00:00Z"}`), 202).ID
@@ -132,6 +185,13 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(422, "GET /v1/pipelines/{name}/watermark?param=n", "")
 	call(200, "GET /v1/pipelines/{name}/watermark", "")
 	call(200, "DELETE /v1/pipelines/{name}/watermark", "")
+	call(200, "PUT /v1/pipelines/{name}", "name: p\nsource: {push: {}}\ntargets: {file: {path: '${feed.id}.csv'}}")
+	call(202, "POST /v1/pipelines/{name}/records", "id\n1\n", "Content-Type", "text/csv")
+	call(200, "PUT /v1/pipelines/{name}", strings.Replace(definition, "in.csv", "absent.csv", 1)+"limits: {max_attempts: 1}")
+	id = decode[api.Feed](t, call(202, "POST /v1/feeds", `{"pipeline":"p"}`), 202).ID
+	call(200, "GET /v1/feeds/{id}?wait=1m", "")
+	call(200, "POST /v1/feeds/{id}/retry", "")
+	call(200, "POST /v1/feeds/{id}/cancel", "")
 	call(204, "DELETE /v1/pipelines/{name}", "")
 
 	// The jobs of a feed can be read, and not changed.
@@ -154,20 +214,17 @@ func TestRealCallsMatchTheSpec(t *testing.T) {
 	call(200, "GET /healthz", "")
 	call(200, "GET /readyz", "")
 	call(200, "GET /v1/cluster", "")
-	call(409, "POST /v1/cluster/restore", call(200, "POST /v1/cluster/backup", "").body)
+	backup := call(200, "POST /v1/cluster/backup", "").body
+	call(409, "POST /v1/cluster/restore", backup)
 	call(409, "POST /v1/cluster/init", "")
 	call(409, "POST /v1/node/drain", "")
 	call(404, "POST /v1/nodes/{name}/drain", "")
 	call(200, "POST /v1/cluster/recover", "")
 	call(204, "POST /v1/cluster/stop", "")
 
-	described := map[string]bool{}
-	for path, methods := range s.Paths {
-		for method := range methods {
-			described[method+" "+path] = true
-		}
-	}
-	if !reflect.DeepEqual(called, described) {
-		t.Errorf("called %v\nbut the spec has %v", called, described)
+	check.callPeers(backup)
+
+	for operation := range check.untried {
+		t.Errorf("the spec has %s, and no call of it has succeeded here", operation)
 	}
 }
