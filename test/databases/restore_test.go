@@ -1,6 +1,7 @@
 package databases
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/gridnode/gridnode/pipeline"
@@ -57,10 +58,37 @@ func TestADatabaseThatWentBackInTime(t *testing.T) {
 	})
 }
 
+func TestARestoredPartThatEndsShortOfTheLedger(t *testing.T) {
+	on(t, func(t *testing.T, d *database) {
+		part := feedOfIDs(t, d.target("table: t, mode: replace"), 1, 2)
+		part.Env.Whole = "whole"
+		backup := part.Advance(t, 1)
+		backup.Advance(t, 1)
+		restored := backup.Moved()
+		_, err := restored.Target.Seal(t.Context(), restored.Env, restored.State)
+		failsForGood(t, err, "other records")
+	}, "sqlite")
+}
+
+func TestRowsRefusedSinceABackupAreNotCountedAsDelivered(t *testing.T) {
+	on(t, func(t *testing.T, d *database) {
+		d.exec("CREATE TABLE t (id int CHECK (id <> 2))")
+		backup := feedOfIDs(t, d.target("table: t"), 1, 2, 3).Advance(t, 1)
+		state := backup.State
+		for i := range backup.Blocks {
+			var err error
+			if state, _, err = backup.Target.Write(t.Context(), backup.Env, pipeline.Delivery{Blocks: backup.Blocks[i : i+1]}, state); err != nil {
+				t.Fatal(err)
+			}
+		}
+		failsForGood(t, finish(t, backup.Moved()), "refused some")
+	}, "sqlite")
+}
+
 func feedOfIDs(t *testing.T, target pipeline.Target, ids ...int) targettest.Feed {
 	f := targettest.Feed{Target: target, Env: newEnv()}
 	for i, id := range ids {
-		f.Blocks = append(f.Blocks, targettest.Encode(t, target, uint64(i+1), `{"id":`+string(rune('0'+id))+`}`))
+		f.Blocks = append(f.Blocks, targettest.Encode(t, target, uint64(i+1), fmt.Sprintf(`{"id":%d}`, id)))
 	}
 	return f
 }
