@@ -76,6 +76,8 @@ type steering struct {
 	settleAt uint64
 	// recent is the commit index at the last tick. A replica that has it is caught up.
 	recent uint64
+	// rollCall is the entry that the voters must answer before step changes who votes, or 0.
+	rollCall uint64
 
 	handingSince time.Time
 	ownerSince   time.Time

@@ -97,6 +97,18 @@ func TestLeavingBesideADeadNodeStrandsNobody(t *testing.T) {
 	})
 }
 
+func TestLeavingBesideADeathThatIsNotYetNoticedStrandsNobody(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.writeAll("n1")
+		c.network.Isolate("n2", true)
+		c.kill("n2")
+		requireReleased(t, c.leave(false, "n3"))
+		c.writeAll("n1")
+		c.verify()
+	})
+}
+
 func TestALeaverWithoutAMajorityKeepsItsDisk(t *testing.T) {
 	inMemory(t, func(t *testing.T, c *testCluster) {
 		c.grow(5)

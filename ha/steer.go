@@ -53,7 +53,13 @@ func (l *loop) steer(g *group) {
 		return
 	}
 
-	s.step = partition.Next(l.view.plan[g.partition], string(l.node.self.ID), replicas, l.stateOf)
+	if step := partition.Next(l.view.plan[g.partition], string(l.node.self.ID), replicas, l.stateOf); step != s.step {
+		s.step, s.rollCall = step, 0
+	}
+	if (s.step.Action == partition.Promote || s.step.Action == partition.Demote) && !l.votersAnswer(g) {
+		return
+	}
+	s.rollCall = 0
 	node := NodeID(s.step.Node)
 	if s.step.Action > partition.Wait {
 		l.node.logger.Debug("moving a partition", "partition", g.partition, "step", l.view.describe(s.step, g.lineup))
@@ -69,6 +75,30 @@ func (l *loop) steer(g *group) {
 		member, _ := l.view.find(node)
 		s.proposed = g.raft.ProposeConfChange(g.lineup.change(s.step.Action, node, member)) == nil
 	}
+}
+
+// votersAnswer reports whether a majority of those who will vote after the step
+// has answered since it was chosen. A node that died a moment ago still counts as
+// up, and a group whose majority came to need it could never be changed back.
+func (l *loop) votersAnswer(g *group) bool {
+	s := &g.steering
+	if s.rollCall == 0 {
+		if g.raft.Propose(nil) == nil {
+			s.rollCall = g.log.Last() + 1
+		}
+		return false
+	}
+	voters, answered := 0, 0
+	g.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		seat := g.lineup.byID(id)
+		if changes := string(seat.Node) == s.step.Node; seat.Voter == changes {
+			return
+		}
+		if voters++; progress.Match >= s.rollCall && !l.down[seat.Node] {
+			answered++
+		}
+	})
+	return answered > voters/2
 }
 
 // hold stops a group from being steered until the plan changes or some time has
