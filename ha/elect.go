@@ -144,6 +144,7 @@ func (l *loop) watchLeader(g *group) {
 		return
 	}
 	l.route(g)
+	l.tellLineup(g)
 	for _, m := range l.view.members {
 		if m.live && NodeID(m.ID) != l.node.self.ID && m.Serves.Has(g.partition) {
 			l.note(NodeID(m.ID), g.partition, aboutStray, g.id, 0)

@@ -15,7 +15,7 @@ import (
 // bytes), a subject (1), an extra number (8), a length (4) and a Raft message.
 const envelopeHeaderSize = 15
 
-// subject says what an envelope is. All but aboutRaft use only From and To of the message.
+// subject says what an envelope is. Unless it says otherwise, all but aboutRaft use only From and To of the message.
 type subject uint8
 
 const (
@@ -26,13 +26,15 @@ const (
 	aboutRemoved
 	// aboutStray comes from a replica that hears from nobody, and may earn it an aboutRemoved.
 	aboutStray
+	// aboutLineup gives the Index and LogTerm of the last entry that a replica without a leader has applied.
+	aboutLineup
 )
 
 type envelope struct {
 	peer      NodeID
 	partition int
 	subject   subject
-	// extra is the floor in a heartbeat, and the plan's digest in a hand-over.
+	// extra is the floor in a heartbeat, the plan's digest in a hand-over, and the version in an aboutLineup.
 	extra   uint64
 	message *pb.Message
 }

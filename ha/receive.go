@@ -29,6 +29,8 @@ func (l *loop) receive(e *envelope) {
 	case to != g.id:
 	case e.subject == aboutRaft:
 		l.step(g, e)
+	case e.subject == aboutLineup:
+		l.catchUpLineup(g, e)
 	case e.subject == aboutMissing && g.owner:
 		// A note that was overtaken by the snapshot must not cause another.
 		g.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
