@@ -106,6 +106,9 @@ func (m *machine) applyEntry(e *ha.Entry) (c command, _ *effects, _ error) {
 		r.ledger = newLedger(m.db.Create(e.Partition), head{}, r)
 	}
 	l := r.ledger
+	if e.Term >= l.position.Term+ha.RecoveryLeap {
+		l.renumber(e.Term)
+	}
 	l.position.Index, l.position.Term = e.Index, e.Term
 	if e.Group != nil {
 		l.position.Group = e.Group

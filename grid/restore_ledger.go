@@ -3,6 +3,8 @@ package grid
 import (
 	"bytes"
 	"time"
+
+	"github.com/gridnode/gridnode/ha"
 )
 
 // stage is how far a restore has come in a partition.
@@ -58,12 +60,18 @@ const (
 // clock, which outruns them: a partition has less than one owner, and fewer than
 // 2^20 jobs, for each second since numberingEpoch.
 const (
-	numberingEpoch = instant(1_735_689_600 * time.Second / time.Microsecond) // 2025
+	numberingEpoch = instant(ha.TermEpoch * time.Second / time.Microsecond)
 	seqsPerSecond  = 1 << 20
 )
 
 // term is the owner's term as handlers see it.
 func (h *head) term() uint64 { return h.position.Term + h.termOffset }
+
+// renumber follows a recovery into its term, so that no id or fence of the writes that it lost is given out again.
+func (h *head) renumber(term uint64) {
+	h.termOffset = max(h.term()+ha.RecoveryLeap, term) - term
+	h.lastSeq = max(h.lastSeq, (term+h.termOffset)*seqsPerSecond)
+}
 
 // applyRestore replies with a verdict and, if that is verdictApplied, the step's result.
 func (l *ledger) applyRestore(step restoreStep, run uint64, argument reader) []byte {

@@ -15,6 +15,14 @@ import (
 	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
+// The lost copies of a partition may have seen later terms than the survivor. A
+// recovery outruns them: it goes on from the number of seconds since TermEpoch,
+// and leaps RecoveryLeap terms at least, by which the machine can tell.
+const (
+	TermEpoch    = 1_735_689_600 // 2025, in Unix time
+	RecoveryLeap = 256
+)
+
 // Recovery is what Recover did.
 type Recovery struct {
 	// Dead names the nodes that were declared dead.
@@ -133,7 +141,7 @@ func (n *Node) serveRebuild(ctx context.Context, r rebuild) (none, error) {
 			}
 		}
 		for _, id := range r.Partitions {
-			l.rebuild(id, firstID(r.Epoch))
+			l.rebuild(id, r.Epoch)
 		}
 		l.afterWrite(func() { reply(nil) })
 	})
@@ -141,15 +149,16 @@ func (n *Node) serveRebuild(ctx context.Context, r rebuild) (none, error) {
 }
 
 // rebuild makes this node the only voter. Electing itself commits whatever its log holds.
-func (l *loop) rebuild(id int, replica uint64) {
+func (l *loop) rebuild(id int, epoch uint32) {
+	replica, term := firstID(epoch), uint64(max(epoch, TermEpoch)-TermEpoch)
 	var at Position
 	if g := l.slots[id].group; g != nil {
 		l.close(g)
 		at.Index = g.handed
 		at.Term, _ = g.log.Term(g.handed) // the log is never cut past what was handed on
-		g.log.Rename(replica)
+		g.log.Rename(replica, max(term, g.log.State().Term+RecoveryLeap))
 	} else {
-		l.log.Partition(id).Reset(raftlog.State{Replica: replica})
+		l.log.Partition(id).Reset(raftlog.State{Replica: replica, Term: max(term, RecoveryLeap)})
 	}
 	l.openSole(id, at)
 }

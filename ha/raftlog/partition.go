@@ -73,9 +73,9 @@ func (p *Partition) Reset(state State) {
 	p.log.urgent = true
 }
 
-// Rename hands the log, with its entries, to a new Raft id that has not voted.
-func (p *Partition) Rename(replica uint64) {
-	p.state.Replica, p.state.Term, p.state.Vote = replica, p.state.Term+1, 0
+// Rename hands the log, with its entries, to a new Raft id that has not voted in a later term.
+func (p *Partition) Rename(replica, term uint64) {
+	p.state.Replica, p.state.Term, p.state.Vote = replica, term, 0
 	p.touch()
 	p.log.urgent = true
 }
