@@ -7,7 +7,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/gridnode/gridnode/ha/membership"
 	"github.com/gridnode/gridnode/ha/transport"
 )
 
@@ -116,16 +115,19 @@ func callEach[Reply any](ctx context.Context, n *Node, members []seen, method st
 type host struct{ *Node }
 
 func (h host) Hello() transport.Hello {
-	about, _ := json.Marshal(h.roster.introduce()) // plain data with a checked weight
+	about, _ := json.Marshal(h.introduce()) // plain data with a checked weight
 	return transport.Hello{Node: string(h.self.ID), Boot: h.self.Boot, About: about}
 }
 
 func (h host) Admit(hello transport.Hello) error {
-	var member membership.Member
-	if err := json.Unmarshal(hello.About, &member); err != nil {
+	var peer introduction
+	if err := json.Unmarshal(hello.About, &peer); err != nil {
 		return err
 	}
-	return h.roster.learn(member)
+	if err := h.roster.learn(peer.Member); err != nil {
+		return err
+	}
+	return h.checkLineage(peer)
 }
 
 func (h host) Locate(node string) (string, uint64, bool) {

@@ -105,6 +105,35 @@ func TestANodeStopsIfACopyOfItStartedWhileItWasCutOff(t *testing.T) {
 	})
 }
 
+func TestACopyFromBeforeTheLastRunIsRefusedThoughTheOriginalIsDown(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(3)
+		c.kill("n3")
+		copyFolder(t, c, "n3", "n4")
+		c.grow(3)
+		c.writeAll("n1")
+		c.kill("n1", "n2", "n3")
+		c.start("n1", "n2")
+		for range 3 {
+			time.Sleep(time.Second)
+			c.start("n4")
+			select {
+			case err := <-c.node("n4").Failed():
+				if !strings.Contains(err.Error(), "has met a later run of this node") {
+					t.Errorf("got %v", err)
+				}
+			case <-time.After(patience):
+				t.Fatal("the copy has taken the node's place")
+			}
+			c.kill("n4")
+		}
+		time.Sleep(time.Second)
+		c.grow(3)
+		c.writeAll("n3")
+		c.verify()
+	})
+}
+
 func TestAnUnusableFolderIsRefusedWithTheReason(t *testing.T) {
 	for want, spoil := range map[string]func(t *testing.T, dir string) error{
 		"data folder in use": func(t *testing.T, dir string) error {

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -39,6 +41,9 @@ type saved struct {
 	// Epochs holds, for each partition, the recovery that last rebuilt it.
 	Epochs []uint32     `json:"epochs,omitempty"`
 	Peers  []peerRecord `json:"peers,omitempty"`
+	// Boots lists the latest starts from this folder, and Met the latest boot of each peer that it has worked with.
+	Boots []uint64          `json:"boots,omitempty"`
+	Met   map[NodeID]uint64 `json:"met,omitempty"`
 }
 
 // manifest is the file manifest.db. Its lock is the data folder's lock.
@@ -71,6 +76,10 @@ func openManifest(dir string, guard *disk.Guard) (*manifest, error) {
 			}
 			// The clock keeps boots growing even if the folder is put back from a copy.
 			s.Boot = max(s.Boot+1, uint64(time.Now().UnixMilli()))
+			s.Boots = append(s.Boots[max(len(s.Boots)-keptBoots+1, 0):], s.Boot)
+			maps.DeleteFunc(s.Met, func(id NodeID, _ uint64) bool {
+				return !slices.ContainsFunc(s.Peers, func(peer peerRecord) bool { return NodeID(peer.ID) == id })
+			})
 		})
 	}
 	if err != nil {

@@ -61,6 +61,7 @@ type Node struct {
 	transport *transport.Transport
 	gossip    membership.Membership
 	roster    *roster
+	refusals  refusals
 	routes    *routes
 	loop      *loop
 	applier   *applier
