@@ -11,6 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/gridnode/gridnode/client"
+	"github.com/gridnode/gridnode/web"
 )
 
 // inProcess carries a client's requests straight to the node's handler, so that
@@ -31,7 +32,7 @@ func (t inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, final{errors.New("the node has not been started")}
 	}
 	// If the caller is itself a chi handler, chi would go on with that request's route.
-	ctx := context.WithValue(r.Context(), chi.RouteCtxKey, nil)
+	ctx := context.WithValue(web.Trusted(r.Context()), chi.RouteCtxKey, nil)
 	body, pipe := io.Pipe()
 	reply := &streamedReply{PipeWriter: pipe, header: http.Header{}, begun: make(chan struct{})}
 	go func() {

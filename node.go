@@ -103,7 +103,8 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 	n.register("noop", func(context.Context, *grid.Attempt) (grid.Outcome, error) { return grid.Outcome{}, nil }, nil)
 	n.handler = web.New(web.Config{
 		Node: n.ha, Grid: n.grid, Feeds: n.feeds, Tables: n.tables, Kinds: n.kinds,
-		Ready: n.Ready, Drain: n.drain, Closing: n.closing, Version: Version(), Logger: n.log,
+		Tokens: web.Tokens{Full: settings.Token.Values(), Submit: settings.SubmitToken.Values(), Read: settings.ReadToken.Values()},
+		Ready:  n.Ready, Drain: n.drain, Closing: n.closing, Version: Version(), Logger: n.log,
 	})
 	n.client = client.NewWith("http://localhost", &http.Client{Transport: inProcess{n}}, client.Pinned())
 	return n, nil
@@ -115,14 +116,14 @@ func (n *Node) openStores() (err error) {
 		return err
 	}
 	if s.HTTP != "" {
-		if n.listener, err = net.Listen("tcp", s.HTTP); err != nil {
-			return fmt.Errorf("open the API's port (--http): %w", err)
+		if err := n.listen(); err != nil {
+			return err
 		}
 	}
 	n.ha, err = ha.Open(ha.Config{
 		Dir: s.DataDir, Name: s.Name, Partitions: s.Partitions, Replicas: s.Replicas, Zone: s.Zone, Weight: s.Weight,
-		RepairAfter: s.RepairAfter, HTTP: n.Addresses().HTTP, Join: s.Join,
-		Gossip: s.Gossip, Peer: s.Peer, Advertise: s.Advertise, Logger: n.log,
+		RepairAfter: s.RepairAfter, HTTP: n.advertisedAPI(), Join: s.Join,
+		Gossip: s.Gossip, Peer: s.Peer, Advertise: s.Advertise, ClusterKey: s.ClusterKey.First(), Logger: n.log,
 	})
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ type Cluster struct {
 type Node struct {
 	ID     string  `json:"id"`
 	Name   string  `json:"name"`
-	HTTP   string  `json:"http"`
+	HTTP   string  `json:"http" doc:"Where its API is: HOST:PORT, after https:// if it serves that."`
 	State  string  `json:"state" enum:"alive,leaving,left,failed"`
 	Gossip string  `json:"gossip" doc:"The address to give to --join."`
 	Zone   string  `json:"zone,omitzero"`

@@ -6,9 +6,13 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +40,7 @@ var ErrClosed = errors.New("the client is closed")
 type Client struct {
 	http     *http.Client
 	token    string
+	roots    *x509.CertPool
 	pinned   bool
 	patience *time.Duration
 
@@ -57,6 +62,22 @@ type Option func(*Client)
 // the cluster names once they have shown to be its nodes.
 func Token(token string) Option { return func(c *Client) { c.token = token } }
 
+// RootCAs makes a client from New trust these authorities in place of the system's.
+func RootCAs(roots *x509.CertPool) Option { return func(c *Client) { c.roots = roots } }
+
+// ReadCAFile reads the PEM certificates in a file, for RootCAs.
+func ReadCAFile(path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return roots, nil
+}
+
 // Pinned keeps every request to the URL given.
 func Pinned() Option { return func(c *Client) { c.pinned = true } }
 
@@ -67,11 +88,14 @@ func Patience(limit time.Duration) Option { return func(c *Client) { c.patience 
 // New returns a client for the cluster of the node or load balancer at a URL
 // such as DefaultURL. It sends nothing until the first call.
 func New(baseURL string, options ...Option) *Client {
-	return NewWith(baseURL, &http.Client{Transport: &http.Transport{
+	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     time.Minute,
-	}}, options...)
+	}
+	c := NewWith(baseURL, &http.Client{Transport: transport}, options...)
+	transport.TLSClientConfig = &tls.Config{RootCAs: c.roots}
+	return c
 }
 
 // NewWith is New with an HTTP client of the caller's own.

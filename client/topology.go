@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -209,13 +210,17 @@ func (c *Client) draw(cluster api.Cluster) *chart {
 	return ch
 }
 
-// urlOf returns the URL of a node's address, or "" if that names no host. It
-// keeps the scheme of the URL given, so that https never gives way to http.
+// urlOf returns the URL of a node's address, or "" if that names no host. It is
+// https if the node or the URL given is, so that https never gives way to http.
 func (c *Client) urlOf(address string) string {
 	given, err := url.Parse(c.given.url)
+	address, secure := strings.CutPrefix(address, "https://")
 	host, _, addressErr := net.SplitHostPort(address)
 	if ip, _ := netip.ParseAddr(host); err != nil || addressErr != nil || host == "" || ip.IsUnspecified() {
 		return ""
+	}
+	if secure {
+		given.Scheme = "https"
 	}
 	return (&url.URL{Scheme: given.Scheme, Host: address}).String()
 }

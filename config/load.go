@@ -44,6 +44,9 @@ func (s *Settings) Load(flags *pflag.FlagSet) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
+	if err := s.readCredentialFiles(flags); err != nil {
+		return err
+	}
 	return s.Check()
 }
 
@@ -112,7 +115,7 @@ func loadKey(pair *ast.MappingValueNode, flags, declared *pflag.FlagSet) error {
 		return fmt.Errorf("%s is set twice", name)
 	}
 	nodes := []ast.Node{pair.Value}
-	if sequence, ok := pair.Value.(*ast.SequenceNode); ok && f.Value.Type() == "list" {
+	if sequence, ok := pair.Value.(*ast.SequenceNode); ok && (f.Value.Type() == "list" || f.Value.Type() == "secret") {
 		nodes = sequence.Values
 	}
 	var texts []string

@@ -69,9 +69,9 @@ func TestRefusals(t *testing.T) {
 		"bad variable":         {env: map[string]string{"GRIDNODE_REPLICAS": "0"}, want: `GRIDNODE_REPLICAS: replicas is "0"`},
 		"no workers":           {args: []string{"--workers=0"}, want: "workers is 0"},
 		"no port":              {args: []string{"--http=localhost"}, want: "HOST:PORT"},
-		"every interface":      {args: []string{"--http=:8420"}, want: "only on loopback"},
-		"wildcard gossip":      {args: []string{"--gossip=0.0.0.0:1"}, want: "only on loopback"},
-		"a name for peers":     {args: []string{"--peer=localhost.example:1"}, want: "only on loopback"},
+		"every interface":      {args: []string{"--http=:8420"}, want: "needs --token"},
+		"wildcard gossip":      {args: []string{"--gossip=0.0.0.0:1"}, want: "needs --cluster-key"},
+		"a name for peers":     {args: []string{"--peer=localhost.example:1"}, want: "needs --cluster-key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := load(t, c.file, c.env, c.args...); err == nil || !strings.Contains(err.Error(), c.want) {

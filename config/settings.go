@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -46,6 +47,13 @@ type Settings struct {
 	Pipelines  string
 	EgressDeny []string
 
+	// Token may do everything, and the other two less. A node accepts every value
+	// of each, and of ClusterKey, of which it presents the first.
+	Token, SubmitToken, ReadToken Secret
+	ClusterKey                    Secret
+	// TLSCert and TLSKey are files. With them the API speaks only HTTPS.
+	TLSCert, TLSKey string
+
 	LogLevel slog.Level
 	LogJSON  bool
 }
@@ -76,7 +84,7 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.HTTP, "http", "127.0.0.1:8420", "`address` of the REST API; port 0 picks a free one")
 	flags.StringVar(&s.Gossip, "gossip", "127.0.0.1:7946", "`address` for membership gossip, TCP and UDP")
 	flags.StringVar(&s.Peer, "peer", "127.0.0.1:7947", "`address` for replication and forwarding")
-	flags.StringVar(&s.Advertise, "advertise", "", "the `host` that peers dial (default: the bound address)")
+	flags.StringVar(&s.Advertise, "advertise", "", "the `host` that peers and clients dial (default: the bound address, else the private one)")
 	flags.Var((*list)(&s.Join), "join", "a gossip `address`, DNS name or exec=COMMAND; repeatable. Without it an empty node founds a cluster")
 	flags.IntVar(&s.Partitions, "partitions", 128, "partitions of a new cluster, 1 to 1024; read only at its founding")
 	flags.Var((*replicas)(&s.Replicas), "replicas", "`copies` of each partition; auto is one per node up to 3, and 5 from 5 nodes")
@@ -91,6 +99,7 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.SecretsDir, "secrets-dir", "", "a `folder` with a file per secret")
 	flags.StringVar(&s.Pipelines, "pipelines", "", "a `folder` of pipeline files to apply at start, each unless its text was a version before")
 	flags.Var((*list)(&s.EgressDeny), "egress-deny", "an address `range` that sources and jobs may not dial, besides the link-local ones; repeatable. none lifts those")
+	s.credentialFlags(flags)
 	flags.TextVar(&s.LogLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&s.LogJSON, "log-json", false, "log JSON lines in place of text")
 }
@@ -119,10 +128,12 @@ func (s *Settings) Check() error {
 	case s.RepairAfter <= 0:
 		return fmt.Errorf("repair-after is %v; it must be positive", s.RepairAfter)
 	}
-	return errors.Join(checkAddress("http", s.HTTP), checkAddress("gossip", s.Gossip), checkAddress("peer", s.Peer))
+	return errors.Join(s.checkCredentials(), checkAddress("http", s.HTTP, "token", s.Token),
+		cmp.Or(checkAddress("gossip", s.Gossip, "cluster-key", s.ClusterKey), checkAddress("peer", s.Peer, "cluster-key", s.ClusterKey)))
 }
 
-func checkAddress(setting, address string) error {
+// checkAddress lets an address leave loopback only if the secret that guards it is set.
+func checkAddress(setting, address, guard string, secret Secret) error {
 	if address == "" {
 		return nil
 	}
@@ -130,8 +141,9 @@ func checkAddress(setting, address string) error {
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		return fmt.Errorf("%s is %q; it must be HOST:PORT, such as 127.0.0.1:8420", setting, address)
 	}
-	if !IsLoopback(host) {
-		return fmt.Errorf("%s is %q, which other machines could reach; a node has no authentication, so it listens only on loopback: use 127.0.0.1:%s", setting, address, port)
+	if !IsLoopback(host) && secret == "" {
+		return fmt.Errorf("%s is %q, which other machines could reach, so it needs --%s: %s, and give every node the same, in %s or --%[3]s-file",
+			setting, address, guard, howToMake, Variable(guard))
 	}
 	return nil
 }

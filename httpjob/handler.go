@@ -20,6 +20,9 @@ import (
 // Kind is the name under which the handler is registered.
 const Kind = "http"
 
+// IDHeader carries the job's id in each of its requests.
+const IDHeader = "Gridnode-Job-Id"
+
 // maxResultBody bounds what is kept of a reply, since every replica stores it.
 const maxResultBody = 4 << 10
 
@@ -31,7 +34,7 @@ func Handler(client *httpclient.Client) grid.Handler {
 			return grid.Outcome{Next: grid.Fail(err)}, nil
 		}
 		req.Timeout, req.Peek = attempt.Timeout, maxResultBody
-		req.Header.Set("Gridnode-Job-Id", attempt.ID.String())
+		req.Header.Set(IDHeader, attempt.ID.String())
 		req.Header.Set("Gridnode-Attempt", strconv.Itoa(attempt.Number))
 		req.Header.Set("Gridnode-Node", attempt.Node)
 		req.Header.Set("Gridnode-Fence", strconv.FormatUint(attempt.Fence, 10))

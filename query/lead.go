@@ -25,6 +25,8 @@ func (s *Service) Query(ctx context.Context, r Request, out Output) (end api.Que
 	switch {
 	case err != nil:
 		return end, err
+	case r.RefuseWrites != nil && script.Writes():
+		return end, r.RefuseWrites
 	case len(script.Named) > 0:
 		return end, engine.Invalid("the parameter %.50s has a name: use ? or ?1, ?2 and so on", script.Named[0])
 	case script.Args != len(r.Args):

@@ -83,6 +83,8 @@ type Request struct {
 	Stale bool
 	// IdempotencyKey makes a repeat of the same statements and arguments change nothing.
 	IdempotencyKey string
+	// RefuseWrites, if set, is the error of SQL that writes.
+	RefuseWrites error
 }
 
 // Output takes a result as it comes.

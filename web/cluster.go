@@ -23,7 +23,10 @@ func (s *server) healthy(context.Context, *nothing) (api.Health, error) {
 }
 
 func (s *server) ready(ctx context.Context, in *nothing) (api.Health, error) {
-	if err := s.Ready(); err != nil {
+	if err := s.Ready(); err != nil && roleOf(ctx) == roleNone {
+		// The reason names addresses and folders.
+		return api.Health{}, refuse(http.StatusServiceUnavailable, "the node is not ready; with a token, this call says why")
+	} else if err != nil {
 		return api.Health{}, refuse(http.StatusServiceUnavailable, "%v", err)
 	}
 	return s.healthy(ctx, in)

@@ -43,6 +43,9 @@ func (s *server) query(ctx context.Context, in *queryInput) (func(huma.Context),
 		return nil, err
 	}
 	request := query.Request{SQL: body.SQL, Stale: body.Stale, IdempotencyKey: in.IdempotencyKey}
+	if held := roleOf(ctx); held < roleSubmit {
+		request.RefuseWrites = forbidden("SQL that writes", held, roleSubmit)
+	}
 	for i, text := range body.Args {
 		arg, err := argument(text)
 		if err != nil {

@@ -62,8 +62,14 @@ func parse(name string) (*connector, error) {
 		switch {
 		case key == "token":
 			options = append(options, client.Token(settings.Get(key)))
+		case key == "ca_file":
+			roots, err := client.ReadCAFile(settings.Get(key))
+			if err != nil {
+				return nil, fmt.Errorf("gridnode: ca_file: %w", err)
+			}
+			options = append(options, client.RootCAs(roots))
 		case key != "stale" && key != "pinned":
-			return nil, errors.New("gridnode: the data source has an unknown setting; there are token, stale and pinned")
+			return nil, errors.New("gridnode: the data source has an unknown setting; there are token, ca_file, stale and pinned")
 		case err != nil:
 			return nil, fmt.Errorf("gridnode: %s must be true or false", key)
 		case key == "stale":

@@ -42,6 +42,8 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func (a *app) remote(cmd *cobra.Command, act action) *cobra.Command {
 	a.jsonFlag(cmd)
 	address := cmd.Flags().String("url", cmp.Or(os.Getenv(config.Variable("url")), client.DefaultURL), "the `URL` of a node's API; also $GRIDNODE_URL")
+	var access access
+	access.declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		base := *address
 		if !strings.Contains(base, "://") {
@@ -50,16 +52,21 @@ func (a *app) remote(cmd *cobra.Command, act action) *cobra.Command {
 		if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return usagef("--url is %q; it must be like %s", *address, client.DefaultURL)
 		}
-		s := session{Client: client.New(base)}
+		options, err := access.options()
+		if err != nil {
+			return usageError{err}
+		}
+		s := session{Client: client.New(base, options...)}
 		defer s.Close()
 		if cmd.Flags().Changed("url") {
 			s.flag = " --url " + word(*address)
 		}
-		err := act(cmd.Context(), s, args)
+		s.flag += access.suggestion()
+		err = act(cmd.Context(), s, args)
 		if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 			return fmt.Errorf("%w\nNo node answers there: start one with `gridnode serve` or `gridnode dev`, or name another with --url", err)
 		}
-		return err
+		return adviseOnAccess(err)
 	}
 	return cmd
 }
