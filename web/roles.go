@@ -35,7 +35,8 @@ func (s *server) needs(needed role, routes ...string) {
 // declareRoles leaves to the full role all that defines a pipeline, since only a
 // definition can name a secret, and all that steers one: a watermark, a replay.
 func (s *server) declareRoles() {
-	s.needs(roleNone, "GET /healthz", "GET /readyz", "GET /", "HEAD /", "GET /console/*", "HEAD /console/*")
+	s.needs(roleNone, "GET /healthz", "GET /readyz", "GET /pipeline.schema.json",
+		"GET /", "HEAD /", "GET /console/*", "HEAD /console/*")
 	s.needs(roleRead, "POST /v1/query") // The handler asks more of SQL that writes.
 	s.needs(roleSubmit,
 		"POST /v1/jobs", "POST /v1/jobs/batch", "POST /v1/jobs/{id}/retry", "POST /v1/jobs/{id}/cancel",

@@ -46,6 +46,7 @@ type Config struct {
 	// Closing ends when the server is about to stop. Requests that wait for a
 	// job or feed are then answered with how it stands.
 	Closing context.Context
+	Tokens  Tokens
 	Version string
 	Logger  *slog.Logger
 	// DataDir is the folder whose free space /metrics reports.
@@ -56,7 +57,8 @@ type Config struct {
 
 type server struct {
 	Config
-	api huma.API
+	api   huma.API
+	roles map[string]role
 }
 
 // New returns the handler of the whole API.
@@ -98,7 +100,9 @@ func New(cfg Config) http.Handler {
 		}
 		refuse(http.StatusMethodNotAllowed, "%.200s takes %v, not %.20s", r.URL.Path, w.Header().Values("Allow"), r.Method).write(w)
 	})
-	return s.observe(router, guard(router))
+	s.declareRoles()
+	s.describeRoles()
+	return s.observe(router, s.guard(router, router))
 }
 
 func describe(version string) huma.Config {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/gridnode/gridnode/telemetry"
 )
 
 const (
@@ -103,7 +105,7 @@ func (c *Client) exchange(ctx context.Context, req Request, progress func()) (*R
 		out.Header.Set("Accept-Encoding", "identity")
 	}
 
-	resp, err := c.transport.RoundTrip(out)
+	resp, err := telemetry.RoundTrip(c.transport, out, req.Secrets.Redact)
 	if err != nil {
 		return nil, err
 	}
