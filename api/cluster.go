@@ -10,15 +10,16 @@ type Cluster struct {
 
 // Node is one member of the cluster.
 type Node struct {
-	ID     string  `json:"id"`
-	Name   string  `json:"name"`
-	HTTP   string  `json:"http" doc:"Where its API is: HOST:PORT, after https:// if it serves that."`
-	State  string  `json:"state" enum:"alive,leaving,left,failed"`
-	Gossip string  `json:"gossip" doc:"The address to give to --join."`
-	Zone   string  `json:"zone,omitzero"`
-	Weight float64 `json:"weight"`
-	Owns   int     `json:"owns" doc:"How many partitions the node owns."`
-	Holds  int     `json:"holds" doc:"Of how many it keeps a copy."`
+	ID      string  `json:"id"`
+	Name    string  `json:"name"`
+	HTTP    string  `json:"http" doc:"Where its API is: HOST:PORT, after https:// if it serves that."`
+	State   string  `json:"state" enum:"alive,leaving,left,failed"`
+	Gossip  string  `json:"gossip" doc:"The address to give to --join."`
+	Zone    string  `json:"zone,omitzero"`
+	Weight  float64 `json:"weight"`
+	Owns    int     `json:"owns" doc:"How many partitions the node owns."`
+	Holds   int     `json:"holds" doc:"Of how many it keeps a copy."`
+	DiskLow bool    `json:"disk_low,omitzero" doc:"Its disk is so full that new work is refused."`
 }
 
 // Partition says where one partition is. It names nodes by their names.

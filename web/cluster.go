@@ -38,7 +38,7 @@ func (s *server) cluster(ctx context.Context, _ *nothing) (api.Cluster, error) {
 	for _, n := range view.Nodes {
 		cluster.Nodes = append(cluster.Nodes, api.Node{
 			ID: string(n.ID), Name: n.Name, HTTP: n.HTTP, Gossip: n.Gossip, State: n.State,
-			Zone: n.Zone, Weight: n.Weight, Owns: n.Owned, Holds: n.Replicas,
+			Zone: n.Zone, Weight: n.Weight, Owns: n.Owned, Holds: n.Replicas, DiskLow: n.DiskLow,
 		})
 	}
 	for _, p := range view.Partitions {
