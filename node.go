@@ -54,6 +54,7 @@ type Node struct {
 	seeded atomic.Bool
 
 	life
+	tracing
 }
 
 // Option changes what Open does, beyond the settings.
@@ -84,6 +85,9 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 			err = errors.Join(err, n.release())
 		}
 	}()
+	if err := n.openTracing(); err != nil {
+		return nil, err
+	}
 	if err := n.openStores(); err != nil {
 		return nil, err
 	}
@@ -105,6 +109,7 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 		Node: n.ha, Grid: n.grid, Feeds: n.feeds, Tables: n.tables, Kinds: n.kinds,
 		Tokens: web.Tokens{Full: settings.Token.Values(), Submit: settings.SubmitToken.Values(), Read: settings.ReadToken.Values()},
 		Ready:  n.Ready, Drain: n.drain, Closing: n.closing, Version: Version(), Logger: n.log,
+		DataDir: settings.DataDir, Tracer: n.tracer,
 	})
 	n.client = client.NewWith("http://localhost", &http.Client{Transport: inProcess{n}}, client.Pinned())
 	return n, nil
@@ -128,7 +133,7 @@ func (n *Node) openStores() (err error) {
 	if err != nil {
 		return err
 	}
-	n.grid, err = grid.Open(grid.Config{Dir: filepath.Join(s.DataDir, gridFolder), Workers: s.Workers, Retention: s.Retention, Logger: n.log}, n.ha)
+	n.grid, err = grid.Open(grid.Config{Dir: filepath.Join(s.DataDir, gridFolder), Workers: s.Workers, Retention: s.Retention, Tracer: n.tracer, Logger: n.log}, n.ha)
 	if err != nil {
 		return err
 	}
@@ -155,6 +160,7 @@ func (n *Node) release() (err error) {
 	}
 	n.outbound.Close()
 	n.databases.Close()
+	n.closeTracing()
 	return err
 }
 

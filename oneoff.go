@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/feeds"
 )
@@ -48,6 +50,11 @@ func (n *Node) markFolderUse() error {
 // these params was interrupted or failed, that one resumes instead, unless fresh
 // is set or the definition or source has changed. The file's name labels errors.
 func (n *Node) StartFeed(ctx context.Context, file string, definition []byte, params api.Params, fresh bool) (feeds.Started, error) {
+	if n.tracer != nil {
+		var span trace.Span
+		ctx, span = n.tracer.Start(ctx, "start feed")
+		defer span.End()
+	}
 	stored, err := n.feeds.PutPipeline(ctx, "", file, definition)
 	if err != nil {
 		return feeds.Started{}, err
