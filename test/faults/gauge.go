@@ -1,0 +1,52 @@
+package faults
+
+import (
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// gauge samples the private memory and the disk of whichever node has the most.
+type gauge struct {
+	*run
+	memory, disk []int64
+}
+
+func (r *run) startGauge() *gauge {
+	g := &gauge{run: r}
+	r.keep(1, 2*time.Second, g.sample)
+	return g
+}
+
+func (g *gauge) sample() {
+	var memory, disk int64
+	for _, n := range g.cluster.nodes() {
+		if usage, err := n.boot.Load().Usage(); err == nil {
+			memory = max(memory, usage.Private)
+		}
+		disk = max(disk, diskUsage(n.dataDir))
+	}
+	g.memory, g.disk = append(g.memory, memory), append(g.disk, disk)
+}
+
+// diskUsage counts the blocks in use, because the store's files are sparse.
+func diskUsage(dir string) (bytes int64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil { // Files come and go meanwhile.
+			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return bytes
+}
+
+func (g *gauge) check() {
+	for what, samples := range map[string][]int64{"memory": g.memory, "disk": g.disk} {
+		early, late, err := level(samples)
+		if err != nil {
+			g.fail("the %s of the largest node is not level: %v", what, err)
+		}
+		g.t.Logf("%s of the largest node: %d MiB early, %d MiB late", what, early>>20, late>>20)
+	}
+}

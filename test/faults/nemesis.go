@@ -1,0 +1,278 @@
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// nemesis strikes the cluster. It may stop or cut off any nodes, but deletes a disk
+// only after its node has said that it may, or for a minority of a settled cluster.
+type nemesis struct {
+	*cluster
+	random *rand.Rand
+	// longest bounds how long a fault is held.
+	longest time.Duration
+	// elder, if set, is never ended, so that a leak has the time to show.
+	elder *node
+	// deck is the episodes that have not had their turn in this round.
+	deck []func()
+}
+
+// strike plays the next episode, and leaves every node running and connected.
+// The cluster is often still moving data when the next one begins.
+func (m *nemesis) strike() {
+	if len(m.deck) == 0 {
+		m.deck = []func(){
+			m.crash, m.crashAll, m.pause, m.split, m.cutOneWay, m.cutOnePair, m.unplug, m.losePackets,
+			m.crashWhileCut, m.restart, m.grow, m.grow, m.shrink, m.shrinkUnderFire, m.loseDisks,
+		}
+		m.random.Shuffle(len(m.deck), func(i, j int) { m.deck[i], m.deck[j] = m.deck[j], m.deck[i] })
+	}
+	episode := m.deck[0]
+	m.deck = m.deck[1:]
+	episode()
+	for len(m.nodes()) < 3 && m.random.IntN(3) > 0 {
+		m.grow()
+	}
+	if m.random.IntN(3) == 0 {
+		m.settle()
+	}
+	m.sleep(m.upTo(m.longest / 4))
+}
+
+func (m *nemesis) upTo(limit time.Duration) time.Duration {
+	return time.Duration(m.random.Int64N(int64(limit)))
+}
+
+// hold lets a fault last. Half are brief, and some of the rest outlast a lease.
+func (m *nemesis) hold() {
+	m.sleep(m.upTo([]time.Duration{m.longest / 4, m.longest}[m.random.IntN(2)]))
+}
+
+// divide picks from one to most nodes, and returns the others too.
+func (m *nemesis) divide(most int) (picked, others []*node) {
+	nodes := m.nodes()
+	m.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	count := 1 + m.random.IntN(max(1, min(most, len(nodes))))
+	return nodes[:count:count], nodes[count:]
+}
+
+func (m *nemesis) mortal(nodes []*node) []*node {
+	return slices.DeleteFunc(nodes, func(n *node) bool { return n == m.elder })
+}
+
+func (m *nemesis) victims(most int) []*node {
+	picked, _ := m.divide(most)
+	return m.mortal(picked)
+}
+
+func (m *nemesis) kill(nodes []*node) {
+	for _, n := range nodes {
+		n.signal(syscall.SIGKILL)
+	}
+	for _, n := range nodes {
+		n.boot.Load().Wait()
+	}
+}
+
+func (m *nemesis) crash()    { m.crashThese(m.victims(2)) }
+func (m *nemesis) crashAll() { m.crashThese(m.mortal(m.nodes())) }
+
+func (m *nemesis) crashThese(nodes []*node) {
+	if len(nodes) == 0 {
+		return
+	}
+	defer m.schedule.begin(harsh, "kill %v", nodes)()
+	m.kill(nodes)
+	m.hold()
+	for _, n := range nodes {
+		m.start(n)
+		m.sleep(m.upTo(m.longest / 20))
+	}
+}
+
+func (m *nemesis) pause() {
+	nodes, _ := m.divide(2)
+	defer m.schedule.begin(harsh, "pause %v", nodes)()
+	for _, n := range nodes {
+		n.signal(syscall.SIGSTOP)
+		defer n.signal(syscall.SIGCONT)
+	}
+	m.hold()
+}
+
+func addresses(nodes []*node) (list []string) {
+	for _, n := range nodes {
+		list = append(list, n.address)
+	}
+	return list
+}
+
+func deafen(nodes []*node, percent int, to ...string) {
+	for _, n := range nodes {
+		n.drop(percent, to...)
+	}
+}
+
+// cut runs meanwhile with the network damaged. A lone node has nobody to be cut from.
+func (m *nemesis) cut(what string, damage func(some, others []*node), meanwhile func()) {
+	some, others := m.divide(len(m.nodes()) / 2)
+	if len(others) == 0 {
+		return
+	}
+	defer m.schedule.begin(harsh, what, some, others)()
+	damage(some, others)
+	meanwhile()
+	for _, h := range m.hosts {
+		h.mend()
+	}
+}
+
+func apart(some, others []*node) {
+	deafen(some, 100, addresses(others)...)
+	deafen(others, 100, addresses(some)...)
+}
+
+func (m *nemesis) split() { m.cut("split %v from %v", apart, m.hold) }
+
+func (m *nemesis) crashWhileCut() {
+	m.cut("split %v from %v", apart, func() {
+		m.sleep(m.upTo(m.longest / 3))
+		m.crash()
+	})
+}
+
+func (m *nemesis) cutOneWay() {
+	if m.random.IntN(2) == 0 {
+		m.cut("%v cannot hear %v", func(some, others []*node) { deafen(some, 100, addresses(others)...) }, m.hold)
+	} else {
+		m.cut("%v cannot be heard by %v", func(some, others []*node) { deafen(others, 100, addresses(some)...) }, m.hold)
+	}
+}
+
+func (m *nemesis) cutOnePair() {
+	m.cut("split the first of %v from the first of %v", func(some, others []*node) { apart(some[:1], others[:1]) }, m.hold)
+}
+
+func (m *nemesis) unplug() {
+	m.cut("split %v from %v, the clients and the services", func(some, others []*node) {
+		apart(some, others)
+		deafen(some, 100, outside)
+	}, m.hold)
+}
+
+func (m *nemesis) losePackets() {
+	percent := 5 + m.random.IntN(35)
+	m.cut(fmt.Sprint("lose ", percent, "%% of the packets among %v and %v"), func(_, _ []*node) {
+		deafen(m.nodes(), percent, addresses(m.nodes())...)
+	}, m.hold)
+}
+
+func (m *nemesis) grow() {
+	room := maxNodes - len(m.nodes())
+	if room == 0 {
+		return
+	}
+	count := 1 + m.random.IntN(min(room, 2))
+	defer m.schedule.begin(gentle, "add %d to %v", count, m.nodes())()
+	for range count {
+		m.add()
+	}
+}
+
+// terminate sends SIGTERM to the nodes at once.
+func (m *nemesis) terminate(nodes []*node) {
+	for _, n := range nodes {
+		m.awaitListening(n)
+	}
+	for _, n := range nodes {
+		n.signal(syscall.SIGTERM)
+	}
+}
+
+func (m *nemesis) awaitCleanExits(nodes []*node) {
+	for _, n := range nodes {
+		if code := n.boot.Load().Wait(); code != 0 {
+			m.t.Fatalf("%s left with code %d:\n%s", n, code, n.lastWords())
+		}
+	}
+}
+
+// restart stops any number of nodes gracefully, or all of them, and starts them again.
+func (m *nemesis) restart() {
+	nodes := m.victims(maxNodes)
+	if len(nodes) == 0 {
+		return
+	}
+	m.settle()
+	kind := gentle
+	if len(nodes) == len(m.nodes()) {
+		kind = harsh // What ends after the majority has gone cannot be committed.
+	}
+	defer m.schedule.begin(kind, "restart %v of %v", nodes, m.nodes())()
+	m.terminate(nodes)
+	m.awaitCleanExits(nodes)
+	for _, n := range nodes {
+		m.start(n)
+	}
+}
+
+func (m *nemesis) shrink() {
+	leavers := m.victims(len(m.nodes()) - 1)
+	if len(leavers) == 0 || len(m.nodes()) == 1 {
+		return
+	}
+	m.settle()
+	defer m.schedule.begin(gentle, "remove %v from %v", leavers, m.nodes())()
+	m.terminate(leavers)
+	m.awaitCleanExits(leavers)
+	for _, n := range leavers {
+		m.remove(n)
+	}
+}
+
+// shrinkUnderFire disturbs a departure. A node may then fail to leave, and is started again.
+func (m *nemesis) shrinkUnderFire() {
+	leavers := m.victims(len(m.nodes()) / 2)
+	if len(leavers) == 0 || len(m.nodes()) == 1 {
+		return
+	}
+	defer m.schedule.begin(harsh, "try to remove %v from %v", leavers, m.nodes())()
+	m.terminate(leavers)
+	m.sleep(m.upTo(50 * time.Millisecond))
+	[]func(){m.split, m.cutOneWay, m.losePackets, m.pause, func() {
+		m.crashThese(slices.DeleteFunc(m.victims(2), func(n *node) bool { return slices.Contains(leavers, n) }))
+	}, func() { m.kill(leavers[:1]) }}[m.random.IntN(6)]()
+	var failed []*node
+	for _, n := range leavers {
+		if n.boot.Load().Wait() == 0 && n.gaveEverythingAway() {
+			m.remove(n)
+		} else {
+			failed = append(failed, n)
+		}
+	}
+	for _, n := range failed {
+		m.start(n)
+	}
+}
+
+// loseDisks destroys a minority of every partition's copies.
+func (m *nemesis) loseDisks() {
+	size := len(m.nodes())
+	nodes := m.victims((min(size, 5) - 1) / 2)
+	if len(nodes) == 0 || size < 3 {
+		return
+	}
+	m.settle()
+	defer m.schedule.begin(harsh, "kill %v of %v and delete their disks", nodes, m.nodes())()
+	m.kill(nodes)
+	for _, n := range nodes {
+		m.remove(n)
+	}
+	for range nodes {
+		m.add()
+	}
+}

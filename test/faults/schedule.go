@@ -1,0 +1,80 @@
+package faults
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// instant is the time since the process began, on the monotonic clock.
+type instant = time.Duration
+
+// never is the end of what has not ended.
+const never instant = math.MaxInt64
+
+var epoch = time.Now()
+
+func now() instant { return time.Since(epoch) }
+
+// severity says what a fault may cost.
+type severity int
+
+const (
+	// gentle faults are joins and graceful exits, which may repeat nothing.
+	gentle severity = iota
+	harsh
+	// stall is a time in which the machine did not run the test. Nobody planned
+	// it, but to the nodes it is a pause.
+	stall
+)
+
+type fault struct {
+	severity
+	what       string
+	began, end instant
+}
+
+// schedule is the faults so far. Any goroutine may use it.
+type schedule struct {
+	mu     sync.Mutex
+	faults []fault
+}
+
+// begin records a fault, and returns the function that ends it.
+func (s *schedule) begin(kind severity, format string, args ...any) (end func()) {
+	i := s.add(fault{kind, fmt.Sprintf(format, args...), now(), never})
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.faults[i].end = now()
+	}
+}
+
+func (s *schedule) add(f fault) (index int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, f)
+	return len(s.faults) - 1
+}
+
+func (s *schedule) all() []fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.faults)
+}
+
+// planned counts the faults that the nemesis caused.
+func (s *schedule) planned() int {
+	return len(slices.DeleteFunc(s.all(), func(f fault) bool { return f.severity == stall }))
+}
+
+func (s *schedule) String() string {
+	var text strings.Builder
+	for _, f := range s.all() {
+		fmt.Fprintf(&text, "%s %8.2fs +%5.2fs  %s\n", epoch.Add(f.began).Format("15:04:05.000"), f.began.Seconds(), (min(f.end, now()) - f.began).Seconds(), f.what)
+	}
+	return text.String()
+}

@@ -1,0 +1,23 @@
+//go:build soak
+
+package faults
+
+import (
+	"cmp"
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+const fullLength = 30 * time.Minute
+
+var duration = flag.Duration("duration", fullLength, "how long the faults last; the faults and jobs to reach are in proportion")
+
+func TestSoakUnderFaults(t *testing.T) {
+	share := float64(*duration) / float64(fullLength)
+	Run(t, Plan{
+		Seed: cmp.Or(*seed, rand.Uint64N(1e9)), Duration: *duration, Overtime: *duration / 2, LongestFault: 12 * time.Second,
+		Faults: int(200 * share), Jobs: int(1_000_000 * share),
+	})
+}
