@@ -51,14 +51,15 @@ func (c *Client) answers(n *node) bool {
 	return probe()
 }
 
-// watch gives a request up if its node no longer answers and another does. A
-// paused process or a pulled cable leaves connections open, so no error would come.
+// watch gives a request up if its node is stranded or no longer answers, and another
+// does. A paused process or a pulled cable leaves connections open, so no error would come.
 func (c *Client) watch(ctx context.Context, n *node, giveUp context.CancelCauseFunc) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(silence, func() {
 		c.spawn(func() {
 			for c.life.Err() == nil {
-				if c.other(c.current(), n) != nil && !c.answers(n) && ctx.Err() == nil && c.life.Err() == nil {
+				ch := c.current()
+				if c.other(ch, n) != nil && (ch.stranded(n) || !c.answers(n)) && ctx.Err() == nil && c.life.Err() == nil {
 					giveUp(errSilent)
 				}
 				select {

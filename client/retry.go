@@ -46,6 +46,9 @@ func (c *Client) send(ctx context.Context, to route, m *message, receive receive
 		if p, ok := errors.AsType[*api.Problem](err); ok {
 			wait = p.RetryAfter
 		}
+		if doubt && status == http.StatusTooManyRequests {
+			err = inDoubt(err)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return err
@@ -74,9 +77,6 @@ func (c *Client) send(ctx context.Context, to route, m *message, receive receive
 		}
 		if doubt && !m.repeatable() {
 			return err
-		}
-		if doubt && status == http.StatusTooManyRequests {
-			err = inDoubt(err)
 		}
 		if err := c.pause(ctx, &pace, wait, err); err != nil {
 			return err

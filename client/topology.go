@@ -1,20 +1,13 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
-	"net"
-	"net/http"
-	"net/netip"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/partition"
 )
 
@@ -43,6 +36,10 @@ type chart struct {
 	// owners has an element for each partition, which is nil if it has no live owner.
 	owners []*node
 	nodes  []*node
+	// absent are the nodes that were called failed, perhaps by one that is itself cut off.
+	absent []*node
+	// outvoted is the node whose own chart had fewer owners than this one.
+	outvoted *node
 	// deck is the partitions that have an owner, ordered so that the owners take turns.
 	deck []int
 }
@@ -59,6 +56,12 @@ func (ch *chart) deal(turn int) (p int, ok bool) {
 		return 0, false
 	}
 	return ch.deck[turn%len(ch.deck)], true
+}
+
+// stranded reports that a node, though it may answer, is cut off from the owners.
+func (ch *chart) stranded(n *node) bool {
+	same := func(other *node) bool { return other.url == n.url }
+	return (n == ch.outvoted || slices.ContainsFunc(ch.absent, same)) && !slices.ContainsFunc(ch.nodes, same)
 }
 
 func (ch *chart) owner(to route) *node {
@@ -136,7 +139,7 @@ func (c *Client) pick(to route, avoid *node) *node {
 
 // other returns a node that is up and has another address than the one to avoid, or nil.
 func (c *Client) other(ch *chart, avoid *node) *node {
-	usable := func(n *node) bool { return n.up.Load() && (avoid == nil || n.url != avoid.url) }
+	usable := func(n *node) bool { return n.up.Load() && (avoid == nil || n.url != avoid.url) && !ch.stranded(n) }
 	if usable(c.given) {
 		return c.given
 	}
@@ -155,72 +158,4 @@ func (c *Client) lose(n *node) {
 	if expiry := c.expiry.Load(); expiry != nil && time.Until(*expiry) > unsettledChartLife {
 		c.expiry.Store(nil)
 	}
-}
-
-// survey reads the chart and probes the nodes that are not in use. It reports
-// whether the cluster is at rest.
-func (c *Client) survey() (settled bool) {
-	ctx, cancel := context.WithTimeout(c.life, surveyTimeout)
-	defer cancel()
-	var cluster api.Cluster
-	source := c.pick(route{}, nil)
-	err := c.try(ctx, source, &message{request: request{method: http.MethodGet, path: "/v1/cluster"}}, into(&cluster))
-	if err == nil {
-		source.up.Store(true)
-		c.chart.Store(c.draw(cluster))
-	} else if transient(err) || unavailable(api.StatusOf(err)) {
-		source.up.Store(false)
-	}
-	var probes sync.WaitGroup
-	for _, n := range append([]*node{c.given}, c.chart.Load().nodes...) {
-		if !c.pinned && n.url != "" && !n.up.Load() && c.reached.Load() {
-			probes.Go(func() { n.up.Store(c.answers(n)) })
-		}
-	}
-	probes.Wait()
-	return cluster.Settled && !slices.ContainsFunc(cluster.Nodes, func(n api.Node) bool { return n.State == "leaving" })
-}
-
-// draw makes a chart, keeping what is known of the nodes in the last one.
-func (c *Client) draw(cluster api.Cluster) *chart {
-	known := c.chart.Load().nodes
-	ch := &chart{}
-	byName := map[api.Text]*node{}
-	for _, member := range cluster.Nodes {
-		if member.State != "alive" {
-			continue
-		}
-		n := &node{id: member.ID, url: c.urlOf(member.HTTP)}
-		if i := slices.IndexFunc(known, func(old *node) bool { return old.id == n.id && old.url == n.url }); i >= 0 {
-			n = known[i]
-		}
-		ch.nodes, byName[api.Text(member.Name)] = append(ch.nodes, n), n
-	}
-	// rank is how many partitions of the same owner come before each.
-	rank, owned := make([]int, len(cluster.Partitions)), map[*node]int{}
-	for p, placed := range cluster.Partitions {
-		owner := byName[placed.Owner]
-		if ch.owners = append(ch.owners, owner); owner != nil {
-			ch.deck, rank[p] = append(ch.deck, p), owned[owner]
-			owned[owner]++
-		}
-	}
-	share := func(p int) float64 { return (float64(rank[p]) + 0.5) / float64(owned[ch.owners[p]]) }
-	slices.SortStableFunc(ch.deck, func(a, b int) int { return cmp.Compare(share(a), share(b)) })
-	return ch
-}
-
-// urlOf returns the URL of a node's address, or "" if that names no host. It is
-// https if the node or the URL given is, so that https never gives way to http.
-func (c *Client) urlOf(address string) string {
-	given, err := url.Parse(c.given.url)
-	address, secure := strings.CutPrefix(address, "https://")
-	host, _, addressErr := net.SplitHostPort(address)
-	if ip, _ := netip.ParseAddr(host); err != nil || addressErr != nil || host == "" || ip.IsUnspecified() {
-		return ""
-	}
-	if secure {
-		given.Scheme = "https"
-	}
-	return (&url.URL{Scheme: given.Scheme, Host: address}).String()
 }
