@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/gridnode/gridnode/ha/disk"
 )
 
 // gauge samples the private memory and the disk of whichever node has the most.
@@ -20,20 +22,21 @@ func (r *run) startGauge() *gauge {
 }
 
 func (g *gauge) sample() {
-	var memory, disk int64
+	var memory, stored int64
 	for _, n := range g.cluster.nodes() {
 		if usage, err := n.boot.Load().Usage(); err == nil {
 			memory = max(memory, usage.Private)
 		}
-		disk = max(disk, diskUsage(n.dataDir))
+		stored = max(stored, diskUsage(n.dataDir))
 	}
-	g.memory, g.disk = append(g.memory, memory), append(g.disk, disk)
+	g.memory, g.disk = append(g.memory, memory), append(g.disk, stored)
 }
 
-// diskUsage counts the blocks in use, because the store's files are sparse.
+// diskUsage counts the blocks in use, because the store's files are sparse. The
+// reserve has a fixed size, and would only hide growth.
 func diskUsage(dir string) (bytes int64) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil { // Files come and go meanwhile.
+		if err == nil && info.Name() != disk.ReserveFile { // Files come and go meanwhile.
 			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
 		}
 		return nil

@@ -13,6 +13,8 @@ import (
 // These variables are set only for the process in the sandbox.
 const programVariable, folderVariable = "FAULTS_PROGRAM", "FAULTS_FOLDER"
 
+var givenProgram = flag.String("program", "", "the gridnode binary to test; by default it is built from this tree")
+
 // sandboxed runs the test again in a process whose network is empty, and calls
 // body there. No namespace has a name, so each ends with its last process, and
 // each process with its parent. The folder is kept if the test fails.
@@ -23,7 +25,10 @@ func sandboxed(t *testing.T, body func(program, folder string)) {
 	}
 	attributes := sandbox(t)
 	t.Cleanup(harness.RemovePrograms)
-	program := harness.Gridnode(t)
+	program := *givenProgram
+	if program == "" {
+		program = harness.Gridnode(t)
+	}
 	folder, err := os.MkdirTemp("", "gridnode-faults-")
 	harness.Must(t, err)
 
