@@ -92,13 +92,19 @@ func (r *run) keep(callers int, apart time.Duration, step func()) {
 func (r *run) anyClient() *client.Client { return r.clients[rand.IntN(len(r.clients))] }
 
 // eitherWay makes a call through a Go client, which routes and retries, or else as plain REST to any node.
-func (r *run) eitherWay(viaClient func(context.Context, *client.Client) error, method, path string, body, reply any, expected ...int) error {
+func (r *run) eitherWay(viaClient func(context.Context, *client.Client) error, method, path string, body, reply any, expected ...int) (err error) {
+	sent := now()
 	ctx, cancel := context.WithTimeout(r.ctx, callTimeout)
 	defer cancel()
 	if rand.IntN(2) == 0 {
-		return r.vet(viaClient(ctx, r.anyClient()), expected...)
+		err = viaClient(ctx, r.anyClient())
+	} else {
+		err = rest(ctx, r.cluster.anyNode(), method, path, body, reply)
 	}
-	return r.vet(rest(ctx, r.cluster.anyNode(), method, path, body, reply), expected...)
+	if outcomeOf(err) == unknown {
+		r.schedule.missed(sent)
+	}
+	return r.vet(err, expected...)
 }
 
 // vet fails the run on an answer that no fault justifies, and passes the error on.

@@ -109,6 +109,12 @@ func (l *feedLoad) page(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(encode(body)) // The caller may have been killed.
 }
 
+// dropSessions has PostgreSQL end the nodes' sessions, wherever their transactions are.
+func (l *feedLoad) dropSessions() error {
+	_, err := l.db.Conns.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE client_addr <> '127.0.0.1'")
+	return err
+}
+
 // feed runs one feed to its end, checks its targets and clears them.
 func (l *feedLoad) feed(lane int) {
 	l.mu.Lock()

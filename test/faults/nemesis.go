@@ -6,13 +6,19 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/gridnode/gridnode/test/harness"
 )
+
+// sessionLife is about as long as a delivery to PostgreSQL takes.
+const sessionLife = 20 * time.Millisecond
 
 // nemesis strikes the cluster. It may stop or cut off any nodes, but deletes a disk
 // only after its node has said that it may, or for a minority of a settled cluster.
 type nemesis struct {
 	*cluster
-	random *rand.Rand
+	random       *rand.Rand
+	dropSessions func() error
 	// longest bounds how long a fault is held.
 	longest time.Duration
 	// elder, if set, is never ended, so that a leak has the time to show.
@@ -28,6 +34,7 @@ func (m *nemesis) strike() {
 		m.deck = []func(){
 			m.crash, m.crashAll, m.pause, m.split, m.cutOneWay, m.cutOnePair, m.unplug, m.losePackets,
 			m.crashWhileCut, m.restart, m.grow, m.grow, m.shrink, m.shrinkUnderFire, m.loseDisks,
+			m.stopAll, m.upsetDatabase,
 		}
 		m.random.Shuffle(len(m.deck), func(i, j int) { m.deck[i], m.deck[j] = m.deck[j], m.deck[i] })
 	}
@@ -171,108 +178,10 @@ func (m *nemesis) losePackets() {
 	}, m.hold)
 }
 
-func (m *nemesis) grow() {
-	room := maxNodes - len(m.nodes())
-	if room == 0 {
-		return
-	}
-	count := 1 + m.random.IntN(min(room, 2))
-	defer m.schedule.begin(gentle, "add %d to %v", count, m.nodes())()
-	for range count {
-		m.add()
-	}
-}
-
-// terminate sends SIGTERM to the nodes at once.
-func (m *nemesis) terminate(nodes []*node) {
-	for _, n := range nodes {
-		m.awaitListening(n)
-	}
-	for _, n := range nodes {
-		n.signal(syscall.SIGTERM)
-	}
-}
-
-func (m *nemesis) awaitCleanExits(nodes []*node) {
-	for _, n := range nodes {
-		if code := n.boot.Load().Wait(); code != 0 {
-			m.t.Fatalf("%s left with code %d:\n%s", n, code, n.lastWords())
-		}
-	}
-}
-
-// restart stops any number of nodes gracefully, or all of them, and starts them again.
-func (m *nemesis) restart() {
-	nodes := m.victims(maxNodes)
-	if len(nodes) == 0 {
-		return
-	}
-	m.settle()
-	kind := gentle
-	if len(nodes) == len(m.nodes()) {
-		kind = harsh // What ends after the majority has gone cannot be committed.
-	}
-	defer m.schedule.begin(kind, "restart %v of %v", nodes, m.nodes())()
-	m.terminate(nodes)
-	m.awaitCleanExits(nodes)
-	for _, n := range nodes {
-		m.start(n)
-	}
-}
-
-func (m *nemesis) shrink() {
-	leavers := m.victims(len(m.nodes()) - 1)
-	if len(leavers) == 0 || len(m.nodes()) == 1 {
-		return
-	}
-	m.settle()
-	defer m.schedule.begin(gentle, "remove %v from %v", leavers, m.nodes())()
-	m.terminate(leavers)
-	m.awaitCleanExits(leavers)
-	for _, n := range leavers {
-		m.remove(n)
-	}
-}
-
-// shrinkUnderFire disturbs a departure. A node may then fail to leave, and is started again.
-func (m *nemesis) shrinkUnderFire() {
-	leavers := m.victims(len(m.nodes()) / 2)
-	if len(leavers) == 0 || len(m.nodes()) == 1 {
-		return
-	}
-	defer m.schedule.begin(harsh, "try to remove %v from %v", leavers, m.nodes())()
-	m.terminate(leavers)
-	m.sleep(m.upTo(50 * time.Millisecond))
-	[]func(){m.split, m.cutOneWay, m.losePackets, m.pause, func() {
-		m.crashThese(slices.DeleteFunc(m.victims(2), func(n *node) bool { return slices.Contains(leavers, n) }))
-	}, func() { m.kill(leavers[:1]) }}[m.random.IntN(6)]()
-	var failed []*node
-	for _, n := range leavers {
-		if n.boot.Load().Wait() == 0 && n.gaveEverythingAway() {
-			m.remove(n)
-		} else {
-			failed = append(failed, n)
-		}
-	}
-	for _, n := range failed {
-		m.start(n)
-	}
-}
-
-// loseDisks destroys a minority of every partition's copies.
-func (m *nemesis) loseDisks() {
-	size := len(m.nodes())
-	nodes := m.victims((min(size, 5) - 1) / 2)
-	if len(nodes) == 0 || size < 3 {
-		return
-	}
-	m.settle()
-	defer m.schedule.begin(harsh, "kill %v of %v and delete their disks", nodes, m.nodes())()
-	m.kill(nodes)
-	for _, n := range nodes {
-		m.remove(n)
-	}
-	for range nodes {
-		m.add()
+func (m *nemesis) upsetDatabase() {
+	defer m.schedule.begin(gentle, "end PostgreSQL's sessions again and again")()
+	for range 1 + m.upTo(m.longest/3)/sessionLife {
+		harness.Must(m.t, m.dropSessions())
+		m.sleep(sessionLife)
 	}
 }

@@ -53,7 +53,7 @@ func Run(t *testing.T, plan Plan) {
 		defer func() {
 			r.abort()
 			r.callers.Wait()
-			if t.Failed() {
+			if t.Failed() || *keepFolder {
 				t.Logf("repeat these faults with -seed %d:\n%s", plan.Seed, &r.schedule)
 			}
 		}()
@@ -83,7 +83,7 @@ func (r *run) play(plan Plan) {
 	feeds, accounts, keys, jobs, gauge := r.startFeeds(), r.startAccounts(), r.startKeys(), r.startJobs(), r.startGauge()
 	r.watchForStalls()
 
-	m := &nemesis{cluster: r.cluster, random: rand.New(rand.NewPCG(plan.Seed, 0)), longest: plan.LongestFault}
+	m := &nemesis{cluster: r.cluster, dropSessions: feeds.dropSessions, random: rand.New(rand.NewPCG(plan.Seed, 0)), longest: plan.LongestFault}
 	// Only once retention has set in is there a level to keep.
 	long := plan.Duration >= 3*retention
 	began := now()

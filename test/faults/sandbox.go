@@ -13,7 +13,10 @@ import (
 // These variables are set only for the process in the sandbox.
 const programVariable, folderVariable = "FAULTS_PROGRAM", "FAULTS_FOLDER"
 
-var givenProgram = flag.String("program", "", "the gridnode binary to test; by default it is built from this tree")
+var (
+	givenProgram = flag.String("program", "", "the gridnode binary to test; by default it is built from this tree")
+	keepFolder   = flag.Bool("keep", false, "show the faults, and keep the nodes' logs and data, even if the run passes")
+)
 
 // sandboxed runs the test again in a process whose network is empty, and calls
 // body there. No namespace has a name, so each ends with its last process, and
@@ -46,6 +49,10 @@ func sandboxed(t *testing.T, body func(program, folder string)) {
 	<-harness.Spawn(t, inner).Exited()
 	if !inner.ProcessState.Success() {
 		t.Fatalf("the run failed; the nodes' logs and data are in %s", folder)
+	}
+	if *keepFolder {
+		t.Logf("the nodes' logs and data are in %s", folder)
+		return
 	}
 	harness.Must(t, os.RemoveAll(folder))
 }

@@ -23,7 +23,7 @@ func now() instant { return time.Since(epoch) }
 type severity int
 
 const (
-	// gentle faults are joins and graceful exits, which may repeat nothing.
+	// gentle faults are joins, graceful exits and a target's outages, which may repeat no request.
 	gentle severity = iota
 	harsh
 	// stall is a time in which the machine did not run the test. Nobody planned
@@ -41,6 +41,8 @@ type fault struct {
 type schedule struct {
 	mu     sync.Mutex
 	faults []fault
+	// misses are when the calls began that got no answer, or a 503.
+	misses []instant
 }
 
 // begin records a fault, and returns the function that ends it.
@@ -60,6 +62,12 @@ func (s *schedule) add(f fault) (index int) {
 	return len(s.faults) - 1
 }
 
+func (s *schedule) missed(sent instant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.misses = append(s.misses, sent)
+}
+
 func (s *schedule) all() []fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,9 +80,19 @@ func (s *schedule) planned() int {
 }
 
 func (s *schedule) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var text strings.Builder
-	for _, f := range s.all() {
-		fmt.Fprintf(&text, "%s %8.2fs +%5.2fs  %s\n", epoch.Add(f.began).Format("15:04:05.000"), f.began.Seconds(), (min(f.end, now()) - f.began).Seconds(), f.what)
+	text.WriteString("clock             at  length  calls missed until the next\n")
+	for i, f := range s.faults {
+		missed := 0
+		for _, at := range s.misses {
+			if at >= f.began && (i+1 == len(s.faults) || at < s.faults[i+1].began) {
+				missed++
+			}
+		}
+		fmt.Fprintf(&text, "%s %6.1fs %6.2fs %4d  %s\n",
+			epoch.Add(f.began).Format("15:04:05.000"), f.began.Seconds(), (min(f.end, now()) - f.began).Seconds(), missed, f.what)
 	}
 	return text.String()
 }
