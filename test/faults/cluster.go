@@ -145,10 +145,22 @@ func (c *cluster) awaitListening(n *node) {
 }
 
 // settle waits until every node is ready and sees all partitions where they belong.
-func (c *cluster) settle() {
+func (c *cluster) settle() { c.settleWith(1) }
+
+// repair also waits for the copies of nodes that have left, which keep their place in the plan for a while.
+func (c *cluster) repair() { c.settleWith(c.copies()) }
+
+func (c *cluster) copies() int {
+	if size := len(c.nodes()); size < 5 {
+		return min(size, 3)
+	}
+	return 5
+}
+
+func (c *cluster) settleWith(copies int) {
 	c.await("the cluster to settle", func(ctx context.Context) error {
 		for _, n := range c.nodes() {
-			if err := c.settledAt(ctx, n); err != nil {
+			if err := c.settledAt(ctx, n, copies); err != nil {
 				return fmt.Errorf("%s: %w", n, err)
 			}
 		}
@@ -156,7 +168,7 @@ func (c *cluster) settle() {
 	})
 }
 
-func (c *cluster) settledAt(ctx context.Context, n *node) error {
+func (c *cluster) settledAt(ctx context.Context, n *node, copies int) error {
 	var view api.Cluster
 	if err := rest(ctx, n, "GET", "/readyz", nil, nil); err != nil {
 		return err
@@ -172,7 +184,7 @@ func (c *cluster) settledAt(ctx context.Context, n *node) error {
 		}
 	}
 	for _, p := range view.Partitions {
-		if p.Move != "" || p.Owner == "" || slices.ContainsFunc(p.Replicas, func(name string) bool { return !members[name] }) {
+		if p.Move != "" || p.Owner == "" || len(p.Replicas) < copies || slices.ContainsFunc(p.Replicas, func(name string) bool { return !members[name] }) {
 			return fmt.Errorf("a partition is %+v", p)
 		}
 	}

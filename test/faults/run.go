@@ -110,7 +110,7 @@ func (r *run) play(plan Plan) {
 	if long {
 		gauge.check()
 	}
-	r.cluster.settle()
+	r.cluster.repair()
 	for _, c := range r.clients {
 		r.await("each client to have kept up with the cluster", func(ctx context.Context) error {
 			_, err := c.Stats(ctx)

@@ -134,12 +134,11 @@ func (m *nemesis) shrinkUnderFire() {
 
 // loseDisks destroys a minority of every partition's copies.
 func (m *nemesis) loseDisks() {
-	size := len(m.nodes())
-	nodes := m.victims((min(size, 5) - 1) / 2)
-	if len(nodes) == 0 || size < 3 {
+	nodes := m.victims((m.copies() - 1) / 2)
+	if len(nodes) == 0 || m.copies() < 3 {
 		return
 	}
-	m.settle()
+	m.repair()
 	defer m.schedule.begin(harsh, "kill %v of %v and delete their disks", nodes, m.nodes())()
 	m.kill(nodes)
 	for _, n := range nodes {
