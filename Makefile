@@ -15,6 +15,8 @@ TSC       := $(TSC_DIR)/node_modules/.bin/tsc
 # under bin/ with micromamba, unless those are on PATH.
 SSHD := $(or $(shell command -v sshd),/usr/sbin/sshd)
 CHROME := $(or $(shell command -v $(or $(CHROMIUM),chromium)),/usr/bin/chromium)
+NFT := $(or $(shell command -v nft),/usr/sbin/nft)
+IP := $(or $(shell command -v ip),/usr/sbin/ip)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 # The benchmarks' module imports this one, and follows its library versions.
@@ -30,6 +32,7 @@ BUILDER   := docker build
 ARCH       = $(shell go env GOHOSTARCH)
 
 .PHONY: dist image schema test-shipping
+.PHONY: soak-faults namespaces
 .PHONY: build test soak lint bench databases
 
 build:
@@ -47,11 +50,15 @@ schema: build
 
 # The closing summary names each skipped test and its reason. Results are not
 # cached, because go test cannot see the sources of a binary that a test builds.
-test: $(GOTESTSUM) $(SSHD) $(CHROME) databases
+test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
-soak: $(GOTESTSUM)
+soak: $(GOTESTSUM) soak-faults
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
+
+# Pass flags like this: make soak-faults ARGS='-duration 5m -seed 7'.
+soak-faults: databases namespaces
+	go test -v -count=1 -timeout 0 -tags soak -run '^TestSoak' ./test/faults $(ARGS)
 
 lint: $(LINT) $(TSC)
 	$(TSC) -p web/console
@@ -67,6 +74,9 @@ bench: databases
 test-shipping: $(GOTESTSUM) $(NFPM)
 	test/shipping/install.sh
 	$(IN_SHIPPING) $(GOTESTSUM) -- -count=1 -timeout 20m ./...
+
+# The fault run shapes networks of its own, which only Linux has.
+namespaces: $(if $(filter Linux,$(shell uname -s)),$(NFT) $(IP))
 
 databases:
 	test/databases/install.sh
@@ -90,3 +100,7 @@ $(CHROME):
 $(SSHD):
 	$(SUDO) apt-get update -qq
 	$(SUDO) apt-get install -y -qq --no-install-recommends openssh-server
+
+$(NFT) $(IP):
+	$(SUDO) apt-get update -qq
+	$(SUDO) apt-get install -y -qq --no-install-recommends nftables iproute2
