@@ -1,16 +1,17 @@
 // Package store keeps the keys of each partition in one Badger database, with
 // large values in files beside it, and writes them behind. A partition's batch
 // reaches the disk whole or not at all, together with its head, which says what
-// the batch stands for.
+// the batch stands for. A store that finds damage serves and writes nothing more.
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ import (
 const (
 	tagData    = 'd' // generation, then the partition's own key
 	tagHead    = 'h' // partition; the value is its generation and its head
+	tagLink    = 'i' // commit number; see nextLink
 	tagJournal = 'j' // chunk number
 	tagNudge   = 'n' // see compact
 )
@@ -40,6 +42,7 @@ const (
 
 // DB is the database of one node.
 type DB struct {
+	dir    string
 	badger *badger.DB
 	shelf  *shelf
 	disk   *disk.Guard
@@ -47,11 +50,18 @@ type DB struct {
 	// writing serializes commits, whose versions must reach the disk in order.
 	writing sync.Mutex
 	version atomic.Uint64
+	commits uint64
 	// shelvedBytes counts what was written since the last reclaim, and deletions
 	// since the last compaction.
 	shelvedBytes, deletions atomic.Int64
 	// changed is set if a value may have died since the last thorough tidying.
 	changed atomic.Bool
+	// scrubbed is the table that Tidy checked last.
+	scrubbed uint64
+
+	// damage is the first that was found, and closes found.
+	damage atomic.Pointer[error]
+	found  chan struct{}
 
 	mu sync.Mutex
 	// live holds the generations in use; any other on disk is garbage.
@@ -61,7 +71,11 @@ type DB struct {
 
 // Open opens the database in dir. The caller holds the data folder's lock.
 func Open(dir string, guard *disk.Guard, logger *slog.Logger) (*DB, error) {
-	if err := removeEmptyLogs(dir); err != nil {
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), checkVerdict(dir)); err != nil {
+		return nil, err
+	}
+	suspects, err := mend(dir)
+	if err != nil {
 		return nil, err
 	}
 	// In managed mode a read never waits for a commit's sync.
@@ -80,6 +94,10 @@ func Open(dir string, guard *disk.Guard, logger *slog.Logger) (*DB, error) {
 		WithValueThreshold(shelveFrom).
 		WithValueLogFileSize(1 << 20).
 		WithChecksumVerificationMode(options.OnBlockRead))
+	if err != nil && len(suspects) > 0 {
+		// Badger's errors do not tell a bad header from a fault of the system.
+		return nil, fmt.Errorf("open the store: %w; unless the system is at fault, one of %s is damaged: %s", err, strings.Join(suspects, ", "), disk.Cure)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
@@ -87,41 +105,22 @@ func Open(dir string, guard *disk.Guard, logger *slog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), opened.Close())
 	}
-	db := &DB{badger: opened, shelf: shelf, disk: guard, live: map[generation]bool{}, hasGarbage: true}
+	db := &DB{dir: dir, found: make(chan struct{}), badger: opened, shelf: shelf, disk: guard, live: map[generation]bool{}, hasGarbage: true}
 	db.version.Store(opened.MaxVersion())
 	db.changed.Store(true)
+	openStores.Store(db, nil)
+	if err := db.checkChain(suspects); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	if err := db.finishJournal(); err != nil {
 		return nil, errors.Join(fmt.Errorf("finish an interrupted write in %s: %w", dir, err), db.Close())
 	}
 	return db, nil
 }
 
-// removeEmptyLogs clears what a kill can leave behind, and Badger cannot open.
-func removeEmptyLogs(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	files, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if ext := filepath.Ext(file.Name()); ext != ".mem" && ext != ".vlog" {
-			continue
-		}
-		info, err := file.Info()
-		if err == nil && info.Size() == 0 {
-			err = os.Remove(filepath.Join(dir, file.Name()))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Close closes the database. Writes that were never sealed and written are lost.
 func (db *DB) Close() error {
+	defer openStores.Delete(db)
 	// Badger writes a table as it closes. With no room for that, it is left as a crash would leave it.
 	if err := db.disk.Await(0); err != nil {
 		return err
@@ -148,7 +147,7 @@ func (db *DB) Load() (map[int]Stored, error) {
 		partition := int(binary.BigEndian.Uint16(keys.Item().Key()[1:]))
 		stored[partition] = Stored{db.space(partition, generation(value[:generationSize])), value[generationSize:]}
 	}
-	return stored, nil
+	return stored, db.Err()
 }
 
 func headKey(partition int) []byte {

@@ -13,7 +13,7 @@ func (s *Space) Release() { s.frozen.close() }
 
 func (s *Space) getFrozen(key []byte) ([]byte, error) {
 	if s.frozen.Seek(key); !s.frozen.Valid() || string(s.frozen.Item().Key()) != string(key) {
-		return nil, nil
+		return nil, s.db.Err()
 	}
 	return s.frozen.value()
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/dgraph-io/badger/v4"
 )
 
-// ErrDamaged is wrapped by the error of a read that finds other bytes than were written.
-var ErrDamaged = errors.New("the store is damaged")
-
 // metaShelved is the user meta of a Badger entry whose value is a place.
 const metaShelved = 1
 
@@ -28,6 +25,9 @@ func (db *DB) withItem(key []byte, use func(*badger.Item) error) error {
 	txn := db.badger.NewTransactionAt(math.MaxUint64, false)
 	defer txn.Discard()
 	item, err := txn.Get(key)
+	if damage := db.Err(); damage != nil {
+		return damage
+	}
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil
 	}
@@ -39,9 +39,14 @@ func (db *DB) withItem(key []byte, use func(*badger.Item) error) error {
 
 func (db *DB) valueOf(item *badger.Item) ([]byte, error) {
 	if at, shelved := placeOf(item); shelved {
-		return db.shelf.get(at)
+		return db.shelved(at)
 	}
 	return item.ValueCopy(nil)
+}
+
+func (db *DB) shelved(at place) ([]byte, error) {
+	value, err := db.shelf.get(at)
+	return value, db.note(err)
 }
 
 func placeOf(item *badger.Item) (at place, shelved bool) {
@@ -69,6 +74,9 @@ func (db *DB) iterate(prefix []byte) iterator {
 	txn := db.badger.NewTransactionAt(db.version.Load(), false)
 	return iterator{txn.NewIterator(badger.IteratorOptions{Prefix: prefix}), txn, db, era}
 }
+
+// Valid ends a scan at damage, so whoever scans must look at DB.Err afterwards.
+func (it iterator) Valid() bool { return it.Iterator.Valid() && it.db.Err() == nil }
 
 func (it iterator) value() ([]byte, error) { return it.db.valueOf(it.Item()) }
 

@@ -45,6 +45,10 @@ func (db *DB) reclaim(ctx context.Context) error {
 	if err := db.move(moves); err != nil || ctx.Err() != nil {
 		return err
 	}
+	// A key that the scan missed would lose its value.
+	if err := db.verifyTables(""); err != nil {
+		return err
+	}
 	db.shelf.retire(stale)
 	return db.shelf.removeRetired()
 }
@@ -103,7 +107,7 @@ func (db *DB) move(moves []move) error {
 			if at, _ := placeOf(item); at != m.from {
 				return nil
 			}
-			value, err := db.shelf.get(m.from)
+			value, err := db.shelved(m.from)
 			writes = append(writes, write{m.key, value})
 			return err
 		})

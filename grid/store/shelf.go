@@ -135,11 +135,7 @@ func (s *shelf) beginFile() error {
 	if err != nil {
 		return err
 	}
-	dir, err := os.Open(s.dir)
-	if err == nil {
-		err = errors.Join(dir.Sync(), dir.Close())
-	}
-	if err != nil {
+	if err := syncFolder(s.dir); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	s.open, s.buffer = &shelfFile{File: file, number: s.lastNumber}, bufio.NewWriterSize(file, 128<<10)
@@ -155,14 +151,14 @@ func (s *shelf) get(p place) ([]byte, error) {
 	file := s.files[p.file]
 	s.mu.Unlock()
 	if file == nil {
-		return nil, fmt.Errorf("%w: %s is missing", ErrDamaged, s.path(p.file))
+		return nil, damaged("%s is missing", s.path(p.file))
 	}
 	value := make([]byte, p.size)
 	if _, err := file.ReadAt(value, int64(p.offset)); err != nil {
-		return nil, fmt.Errorf("%w: read %s at byte %d: %w", ErrDamaged, file.Name(), p.offset, err)
+		return nil, damaged("read %s at byte %d: %w", file.Name(), p.offset, err)
 	}
 	if crc32.Checksum(value, castagnoli) != p.checksum {
-		return nil, fmt.Errorf("%w: %s has a wrong checksum at byte %d", ErrDamaged, file.Name(), p.offset)
+		return nil, damaged("%s has a wrong checksum at byte %d", file.Name(), p.offset)
 	}
 	return value, nil
 }

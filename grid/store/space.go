@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"strings"
 
@@ -114,7 +115,7 @@ func (s *Space) Scan(prefix, from string, withValues bool, visit func(key string
 	more := true
 	// visitDisk visits the stored keys below limit, and passes over limit itself.
 	visitDisk := func(limit *string) {
-		for ; more && disk.ValidForPrefix(diskPrefix); disk.Next() {
+		for ; more && disk.Valid() && disk.ValidForPrefix(diskPrefix); disk.Next() {
 			key := string(disk.Item().Key()[generationSize:])
 			if limit != nil && key >= *limit {
 				if key == *limit {
@@ -143,7 +144,7 @@ func (s *Space) Scan(prefix, from string, withValues bool, visit func(key string
 		return more
 	})
 	visitDisk(nil)
-	return err
+	return cmp.Or(err, s.db.Err())
 }
 
 // Batch is what a space had pending when it was sealed.

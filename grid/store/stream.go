@@ -83,7 +83,7 @@ func (s *Space) Snapshot() (head []byte, stream io.ReadCloser, err error) {
 	go func() {
 		defer close(snapshot.done)
 		defer keys.close()
-		w.CloseWithError(writeSnapshot(w, head, keys))
+		w.CloseWithError(s.writeSnapshot(w, head, keys))
 	}()
 	return head, snapshot, nil
 }
@@ -100,7 +100,7 @@ func (s *snapshotStream) Close() error {
 	return err
 }
 
-func writeSnapshot(w io.Writer, head []byte, keys iterator) error {
+func (s *Space) writeSnapshot(w io.Writer, head []byte, keys iterator) error {
 	compressed := s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(snapshotBlock))
 	record := appendField(nil, head)
 	for keys.Rewind(); keys.Valid(); keys.Next() {
@@ -112,6 +112,9 @@ func writeSnapshot(w io.Writer, head []byte, keys iterator) error {
 			return err
 		}
 		record = appendWrite(record[:0], write{keys.Item().Key()[generationSize:], value})
+	}
+	if err := s.Verify(); err != nil {
+		return err
 	}
 	_, err := compressed.Write(appendWrite(record, write{}))
 	return errors.Join(err, compressed.Close())

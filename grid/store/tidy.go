@@ -14,9 +14,12 @@ const (
 	bytesPerDeletion = 512
 )
 
-// Tidy deletes abandoned spaces and gives dead values' room back to the disk. It
+// Tidy checks a table, deletes abandoned spaces and gives dead values' room back to the disk. It
 // does the latter after much writing, or, if thorough, after any. Calls must not overlap.
 func (db *DB) Tidy(ctx context.Context, thorough bool) error {
+	if err := db.scrub(); err != nil {
+		return fmt.Errorf("check the store: %w", err)
+	}
 	if err := db.shelf.removeRetired(); err != nil {
 		return fmt.Errorf("reclaim disk space: %w", err)
 	}

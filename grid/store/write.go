@@ -81,8 +81,8 @@ func (db *DB) commit(writes []write) error {
 
 // commitLocked syncs the large values before the tree points to them.
 func (db *DB) commitLocked(writes []write) error {
-	if len(writes) == 0 {
-		return nil
+	if err := db.Err(); err != nil || len(writes) == 0 {
+		return err
 	}
 	var large [][]byte
 	var shelved int64
@@ -106,7 +106,8 @@ func (db *DB) commitLocked(writes []write) error {
 	version := db.version.Load() + 1
 	txn := db.badger.NewTransactionAt(version, true)
 	defer txn.Discard()
-	for _, w := range writes {
+	link := db.nextLink()
+	for _, w := range slices.Concat(writes, link[:]) {
 		switch {
 		case len(w.value) == 0:
 			db.deletions.Add(1)
@@ -124,10 +125,12 @@ func (db *DB) commitLocked(writes []write) error {
 	if err := txn.CommitAt(version, nil); err != nil {
 		return fmt.Errorf("commit to the store: %w", err)
 	}
+	db.commits++
 	db.version.Store(version)
 	db.badger.SetDiscardTs(version - 1)
 	db.changed.Store(true)
-	return nil
+	// The commit may have begun a new write-ahead log, whose name Badger does not sync.
+	return syncFolder(db.dir)
 }
 
 // writeThroughJournal makes a batch atomic although it takes several
@@ -165,8 +168,8 @@ func (db *DB) finishJournal() error {
 		journal = append(journal, chunk...)
 		deletions = append(deletions, write{key: chunks.Item().KeyCopy(nil)})
 	}
-	if journal == nil {
-		return nil
+	if err := db.Err(); err != nil || journal == nil {
+		return err
 	}
 	if err := db.load(bufio.NewReader(bytes.NewReader(journal)), ""); err != nil {
 		return err
