@@ -22,6 +22,7 @@ import (
 	"github.com/gridnode/gridnode/feeds"
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/ha"
+	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/httpjob"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/query"
@@ -125,9 +126,13 @@ func (n *Node) openStores() (err error) {
 			return err
 		}
 	}
+	room := disk.Config{Floor: s.DiskFloor, Reserve: true}
+	if n.oneOff {
+		room = disk.Config{Floor: config.MinDiskFloor}
+	}
 	n.ha, err = ha.Open(ha.Config{
 		Dir: s.DataDir, Name: s.Name, Partitions: s.Partitions, Replicas: s.Replicas, Zone: s.Zone, Weight: s.Weight,
-		RepairAfter: s.RepairAfter, HTTP: n.advertisedAPI(), Join: s.Join,
+		RepairAfter: s.RepairAfter, Disk: room, HTTP: n.advertisedAPI(), Join: s.Join,
 		Gossip: s.Gossip, Peer: s.Peer, Advertise: s.Advertise, ClusterKey: s.ClusterKey.First(), Logger: n.log,
 	})
 	if err != nil {

@@ -18,6 +18,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// MinDiskFloor leaves room for the work that is under way when the floor is reached.
+const MinDiskFloor = 64 << 20
+
 // Settings are all that an operator sets on a node. Start from Default or
 // Local; Flags says what each one means.
 type Settings struct {
@@ -36,6 +39,8 @@ type Settings struct {
 	Zone        string
 	Weight      float64
 	RepairAfter time.Duration
+	// DiskFloor is in bytes.
+	DiskFloor int64
 
 	Workers      int
 	Grace        time.Duration
@@ -91,6 +96,8 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Zone, "zone", "", "the failure `domain` that copies are spread over")
 	flags.Float64Var(&s.Weight, "weight", 1, "this node's share of partitions; 0 serves only the API")
 	flags.DurationVar(&s.RepairAfter, "repair-after", 30*time.Second, "how long a node may be away before its copies are rebuilt elsewhere")
+	s.DiskFloor = 512 << 20
+	flags.Var((*size)(&s.DiskFloor), "disk-floor", "the free `space` under which new work is refused; at most a quarter of the disk")
 	flags.IntVar(&s.Workers, "workers", 256, "jobs that this node runs at once")
 	flags.DurationVar(&s.Grace, "grace", 20*time.Second, "how long a leaving node lets its running jobs finish")
 	flags.DurationVar(&s.Retention, "retention", 168*time.Hour, "how long succeeded and cancelled work, and its idempotency key, is kept")
@@ -125,6 +132,8 @@ func (s *Settings) Check() error {
 		return fmt.Errorf("retention is %v; it must be positive", s.Retention)
 	case s.QueryTimeout <= 0:
 		return fmt.Errorf("query-timeout is %v; it must be positive", s.QueryTimeout)
+	case s.DiskFloor < MinDiskFloor:
+		return fmt.Errorf("disk-floor is %s; it must be %d MiB or more", (*size)(&s.DiskFloor), MinDiskFloor>>20)
 	case s.RepairAfter <= 0:
 		return fmt.Errorf("repair-after is %v; it must be positive", s.RepairAfter)
 	}

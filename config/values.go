@@ -2,8 +2,11 @@ package config
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 // list is a repeatable flag whose value may also hold several entries with
@@ -50,5 +53,22 @@ func (r *replicas) Set(text string) error {
 		return errors.New("it must be auto, or 1 or more")
 	}
 	*r = replicas(n)
+	return nil
+}
+
+// size is a number of bytes, typed with a unit.
+type size int64
+
+func (s *size) Type() string { return "size" }
+func (s *size) String() string {
+	return strings.ReplaceAll(humanize.IBytes(uint64(max(*s, 0))), " ", "")
+}
+
+func (s *size) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes > math.MaxInt64 {
+		return errors.New("it must be a size with its unit, such as 512MiB or 2GB")
+	}
+	*s = size(bytes)
 	return nil
 }

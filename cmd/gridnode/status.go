@@ -80,6 +80,11 @@ func describeCluster(out *screen, c api.Cluster, flag string) {
 		rows = append(rows, []string{plain(n.Name), out.state(n.State), share, number(n.Holds), fmt.Sprint(n.Weight), n.HTTP, n.Gossip, plain(n.Zone)})
 	}
 	out.table("  ", []string{"NODE", "STATE", "OWNS", "HOLDS", "WEIGHT", "HTTP", "GOSSIP", "ZONE"}, rows)
+	for _, n := range c.Nodes {
+		if n.DiskLow {
+			out.printf("\n%s\n", out.paint(red, "The disk of "+plain(n.Name)+" is nearly full, so its partitions refuse new work. Free some space there, or add nodes."))
+		}
+	}
 	describeMoves(out, c.Partitions)
 	describeStalls(out, c.Partitions, flag)
 }
