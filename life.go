@@ -183,13 +183,14 @@ func (n *Node) leave(forGood bool) (exit ha.Exit, err error) {
 	n.leaving.Store(true)
 	n.log.Info("leaving", "grace", n.settings.Grace, "for_good", forGood)
 	var both sync.WaitGroup
-	both.Go(func() {
-		grace, cancel := context.WithTimeout(n.patience, n.settings.Grace)
-		defer cancel()
-		n.grid.Drain(grace)
-	})
+	grace, cancel := context.WithTimeout(n.patience, n.settings.Grace)
+	defer cancel()
+	both.Go(func() { n.grid.Drain(grace) })
 	both.Go(func() { exit, err = n.ha.Leave(n.patience, forGood) })
 	both.Wait()
+	if exit.KeepDisk && err == nil {
+		n.grid.Linger(grace)
+	}
 	switch {
 	case n.patience.Err() != nil:
 		return exit, errAborted

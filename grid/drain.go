@@ -9,6 +9,9 @@ import (
 // return, and for their results to be committed.
 const partingTime = 3 * time.Second
 
+// A lingering node asks this often, and takes so long a silence to mean that the others have stopped.
+const lingerPause, lingerPatience = 20 * time.Millisecond, time.Second
+
 // Drain starts no more jobs, and lets the running ones finish. When ctx ends it
 // interrupts them. It returns once their results are committed or cannot be.
 func (g *Grid) Drain(ctx context.Context) {
@@ -30,6 +33,20 @@ func (g *Grid) Drain(ctx context.Context) {
 		}
 		return s.claiming == 0
 	})
+}
+
+// Linger follows Drain when no node stays. It returns once no job runs anywhere,
+// since the other nodes need this one's copies to commit their last results.
+func (g *Grid) Linger(ctx context.Context) {
+	for ctx.Err() == nil {
+		asking, cancel := context.WithTimeout(ctx, lingerPatience)
+		counts, err := g.Counts(asking)
+		cancel()
+		if err != nil || counts.Running == 0 {
+			return
+		}
+		time.Sleep(lingerPause)
+	}
 }
 
 func (s *scheduler) leave() {
