@@ -26,7 +26,9 @@ var points = []point{duringSync, afterAck, afterAck, atStart, atEnd, duringReque
 
 // trap catches the next process that passes a point.
 type trap struct {
-	at     point
+	at point
+	// skip is how many pass unharmed first.
+	skip   int
 	caught chan *process
 }
 
@@ -34,7 +36,11 @@ type trap struct {
 func (p *process) pass(at point) {
 	w, sprung := p.w, false
 	w.with(func() {
-		if sprung = w.trap != nil && w.trap.at == at && p.ctx.Err() == nil; sprung {
+		if w.trap == nil || w.trap.at != at || p.ctx.Err() != nil {
+			return
+		}
+		if w.trap.skip--; w.trap.skip < 0 {
+			sprung = true
 			w.trap.caught <- p
 			w.trap = nil
 		}
@@ -44,8 +50,16 @@ func (p *process) pass(at point) {
 	}
 }
 
-func (w *world) crashAtPoint(r *rand.Rand) {
-	t := &trap{pick(r, points...), make(chan *process, 1)}
+func (w *world) crashAtPoint(r *rand.Rand) { w.crashAt(r, pick(r, points...), 0) }
+
+// crashInAMove strikes while lineups change, which is otherwise over too soon to be hit.
+func (w *world) crashInAMove(r *rand.Rand) {
+	pick(r, (*world).join, (*world).exit, (*world).exit)(w, r)
+	w.crashAt(r, duringSync, r.IntN(40))
+}
+
+func (w *world) crashAt(r *rand.Rand, at point, skip int) {
+	t := &trap{at, skip, make(chan *process, 1)}
 	w.with(func() { w.trap = t })
 	select {
 	case p := <-t.caught:

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	faultsPerSeed = 10
-	maxHosts      = 9
+	faultsPerSeed = 14
+	maxHosts      = 10
 	maxSkew       = 10 * time.Second
 	longestDelay  = 600 * time.Millisecond
 	slowestSync   = 700 * time.Millisecond
@@ -34,15 +34,16 @@ var climates = []climate{gentle, hostile, crashes, hostile}
 type fault func(*world, *rand.Rand)
 
 func (c climate) faults() []fault {
-	faults := []fault{(*world).join, (*world).exit, (*world).outage}
+	faults := []fault{(*world).join, (*world).join, (*world).exit, (*world).exit, (*world).outage, (*world).stopAll}
 	if c == gentle {
 		return faults
 	}
-	faults = append(faults, (*world).crashSome, (*world).crashAtPoint, (*world).crashAtPoint, (*world).loseDisks)
+	faults = append(faults, (*world).crashSome, (*world).crashAtPoint, (*world).crashAtPoint, (*world).crashInAMove, (*world).crashInAMove, (*world).loseDisks, (*world).loseDisks)
 	if c == crashes {
 		return faults
 	}
-	return append(faults, (*world).pause, (*world).pause, (*world).split, (*world).cutOneWay, (*world).storm, (*world).slowDisks, (*world).setClock)
+	return append(faults, (*world).pause, (*world).pause, (*world).pause, (*world).split, (*world).split, (*world).cutOneWay, (*world).cutOneWay,
+		(*world).storm, (*world).storm, (*world).slowDisks, (*world).setClock)
 }
 
 // inflictFaults does not wait for one fault to end before the next, so they overlap.
@@ -138,10 +139,31 @@ func (w *world) join(r *rand.Rand) {
 func (w *world) exit(r *rand.Rand) {
 	w.with(func() {
 		for _, h := range w.some(r, w.count(stays)-1, func(h *host) bool { return runs(h) && stays(h) }) {
-			drain := r.IntN(2) == 0
-			w.note("%s is told to leave (drain: %t)", h.name, drain)
-			h.process.leaving = true
-			h.process.leave <- drain
+			w.tellToLeave(h, r.IntN(2) == 0)
+		}
+	})
+}
+
+func (w *world) tellToLeave(h *host, drain bool) {
+	w.note("%s is told to leave (drain: %t)", h.name, drain)
+	h.process.leaving = true
+	h.process.leave <- drain
+}
+
+// stopAll stops the whole cluster, by its command or by a signal to each node.
+func (w *world) stopAll(r *rand.Rand) {
+	if r.IntN(2) == 0 {
+		_ = w.ask(func(p *process) error { // the nodes that it does not reach go on
+			w.with(func() { w.note("%s is told to stop the cluster", p.host.name) })
+			return p.node.StopAll(w.ctx)
+		})
+		return
+	}
+	w.with(func() {
+		for _, h := range w.hosts {
+			if runs(h) && stays(h) {
+				w.tellToLeave(h, false)
+			}
 		}
 	})
 }

@@ -118,6 +118,9 @@ func (p *process) run(config ha.Config) {
 		select {
 		case <-p.ctx.Done():
 		case err = <-p.node.Failed():
+		case <-p.node.Stopping():
+			p.w.with(func() { p.leaving = true })
+			exit = p.depart(false)
 		case drain := <-p.leave:
 			exit = p.depart(drain && p.node.CanDrain() == nil)
 		}
@@ -142,8 +145,7 @@ func (p *process) run(config ha.Config) {
 	case err != nil:
 		w.breaks(settles, "%s has failed: %v", h.name, err)
 	case exit.KeepDisk:
-		w.harm(1).end()
-		w.restartAfter(h, between(w.noise, 0, 3*time.Second))
+		w.restartAfter(h, between(w.noise, 2*time.Second, longestFault))
 	case w.noise.IntN(4) == 0:
 		w.note("%s has left, and will come back", h.name)
 		w.restartAfter(h, between(w.noise, 0, 8*time.Second))
@@ -164,7 +166,7 @@ func (p *process) open(config ha.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	p.feeds = feeds.New(feeds.Config{Connectors: p.connectors(), Logger: config.Logger}, p.grid)
+	p.feeds = feeds.New(feeds.Config{Connectors: p.connectors(), Logger: config.Logger, MaxUndelivered: p.w.undelivered}, p.grid)
 	if err := p.node.Start(p.grid.Machine()); err != nil {
 		return err
 	}
@@ -174,15 +176,20 @@ func (p *process) open(config ha.Config) (err error) {
 
 func (p *process) depart(drain bool) *ha.Exit {
 	var draining sync.WaitGroup
-	draining.Go(func() {
-		ctx, cancel := context.WithTimeout(p.ctx, grace)
-		defer cancel()
-		p.grid.Drain(ctx)
-	})
+	ctx, cancel := context.WithTimeout(p.ctx, grace)
+	defer cancel()
+	draining.Go(func() { p.grid.Drain(ctx) })
 	exit, err := p.node.Leave(p.ctx, drain)
 	draining.Wait()
+	if exit.KeepDisk && err == nil {
+		p.grid.Linger(ctx)
+	}
 	if exit.KeepDisk && p.ctx.Err() == nil {
-		p.w.with(func() { p.w.note("%s stops and must keep its disk (error: %v)", p.host.name, err) })
+		p.w.with(func() {
+			if p.w.note("%s stops and must keep its disk (error: %v)", p.host.name, err); err != nil {
+				p.w.harm(1).end()
+			}
+		})
 	}
 	return &exit
 }

@@ -70,6 +70,7 @@ type settings struct {
 	nodes, partitions, workers int
 	repairAfter                time.Duration
 	latency, syncTime          time.Duration
+	undelivered                int64
 	skewed                     bool
 }
 
@@ -82,6 +83,7 @@ func run(seed uint64, dir string, logs io.Writer) *world {
 		climate: climates[seed%uint64(len(climates))], nodes: pick(r, 1, 2, 3, 3, 3, 3, 4, 5), partitions: pick(r, 2, 3, 4),
 		workers: pick(r, 8, 64), repairAfter: pick(r, 2*time.Second, 6*time.Second, 30*time.Second),
 		latency: pick(r, time.Millisecond/2, 5*time.Millisecond), syncTime: pick(r, time.Millisecond, 20*time.Millisecond), skewed: r.IntN(2) == 0,
+		undelivered: pick[int64](r, 100, 1<<30),
 	}
 	w.ctx, w.end = context.WithCancel(context.Background())
 	w.work, w.stopWork = context.WithCancel(w.ctx)
