@@ -32,7 +32,7 @@ BUILDER   := docker build
 ARCH       = $(shell go env GOHOSTARCH)
 
 .PHONY: dist image schema test-shipping
-.PHONY: soak-faults namespaces
+.PHONY: soak-sim soak-planted soak-faults namespaces
 .PHONY: build test soak lint bench databases
 
 build:
@@ -53,10 +53,16 @@ schema: build
 test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
-soak: $(GOTESTSUM) soak-faults
+soak: $(GOTESTSUM) soak-sim soak-planted soak-faults
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
 
 # Pass flags like this: make soak-faults ARGS='-duration 5m -seed 7'.
+soak-sim:
+	go test -v -count=1 -timeout 0 -tags soak -run '^TestSoakSeeds$$' ./test/sim $(SIM_ARGS)
+
+soak-planted:
+	go test -v -count=1 -timeout 0 -tags soak -run '^TestSoakPlanted$$' ./test/sim
+
 soak-faults: databases namespaces
 	go test -v -count=1 -timeout 0 -tags soak -run '^TestSoak' ./test/faults $(ARGS)
 

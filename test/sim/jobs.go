@@ -43,6 +43,7 @@ type start struct {
 	job   *job
 	p     *process
 	fence uint64
+	at    time.Duration
 	// pauses is the count of the process when the handler began.
 	pauses                               int
 	returned, waited, committed, succeed bool
@@ -154,6 +155,8 @@ func (js *jobs) identify(j *job, id grid.ID) {
 
 func (j *job) String() string { return fmt.Sprintf("job %d (%s, code %q)", j.number, j.id, j.Code) }
 
+func (s *start) String() string { return fmt.Sprintf("on %s at %.3fs", s.p.host.name, s.at.Seconds()) }
+
 func (j *job) doneKey() string     { return fmt.Sprint("done/", j.number) }
 func (s *start) commitKey() string { return fmt.Sprint("commit/", s.job.number, "/", s.fence) }
 
@@ -205,7 +208,7 @@ func (js *jobs) begin(p *process, a *grid.Attempt) (s *start, earlier int) {
 	number, _ := strconv.Atoi(string(a.Payload))
 	j := js.all[number]
 	js.identify(j, a.ID)
-	s = &start{job: j, p: p, fence: a.Fence, pauses: p.pauses, waited: j.waits && len(j.starts) == 0}
+	s = &start{job: j, p: p, fence: a.Fence, at: time.Since(w.began), pauses: p.pauses, waited: j.waits && len(j.starts) == 0}
 	earlier = j.attempts()
 	if a.Number <= earlier || a.Number > j.MaxAttempts && !j.blocked {
 		w.breaks(finishes, "%s starts as attempt %d of %d on %s, after %d earlier starts", j, a.Number, j.MaxAttempts, p.host.name, earlier)

@@ -86,6 +86,6 @@ func (js *jobs) check(j *job, status *grid.Status, counters map[string]int64) {
 		w.breaks(ordered, "%s is %s, and its outcome was applied %d times", j, status.State, n)
 	}
 	if want := min(j.failures+1, j.MaxAttempts); len(w.harms) == 0 && !j.blocked && j.attempts() != want {
-		w.breaks(finishes, "%s has started %d times and not %d, although nothing crashed (%s)", j, j.attempts(), want, status.Error)
+		w.breaks(finishes, "%s has started %d times and not %d, although nothing crashed: %v", j, j.attempts(), want, j.starts)
 	}
 }
