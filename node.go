@@ -77,6 +77,9 @@ func Open(settings config.Settings, options ...Option) (_ *Node, err error) {
 	n.outbound = httpclient.New(deny)
 	n.databases = sqldb.NewPool(deny)
 	connectors := newRegistry(n.outbound, n.databases, func() *query.Service { return n.tables })
+	if settings.SubmitToken != "" {
+		connectors.PinServers()
+	}
 	if n.seeds, err = readSeeds(settings.Pipelines, connectors); err != nil {
 		return nil, err
 	}
@@ -133,7 +136,8 @@ func (n *Node) openStores() (err error) {
 	n.ha, err = ha.Open(ha.Config{
 		Dir: s.DataDir, Name: s.Name, Partitions: s.Partitions, Replicas: s.Replicas, Zone: s.Zone, Weight: s.Weight,
 		RepairAfter: s.RepairAfter, Disk: room, HTTP: n.advertisedAPI(), Join: s.Join,
-		Gossip: s.Gossip, Peer: s.Peer, Advertise: s.Advertise, ClusterKey: s.ClusterKey.First(), Logger: n.log,
+		Gossip: s.Gossip, Peer: s.Peer, Advertise: s.Advertise,
+		ClusterKey: s.ClusterKey.First(), OtherKeys: s.ClusterKey.Values(), Logger: n.log,
 	})
 	if err != nil {
 		return err

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -86,12 +88,33 @@ func (s *Settings) readCredentialFiles(flags *pflag.FlagSet) error {
 		if *c.secret != "" {
 			return fmt.Errorf("%s and %[1]s%s are both set, as flags, variables or keys of the file; keep one", c.name, fileSuffix)
 		}
+		if err := s.checkOutOfReach(c.name+fileSuffix, path); err != nil {
+			return err
+		}
 		var err error
 		if *c.secret, err = ReadSecret(path); err != nil {
 			return fmt.Errorf("%s%s: %w", c.name, fileSuffix, err)
 		}
 	}
 	return nil
+}
+
+// checkOutOfReach refuses a confidential path that a pipeline could read as a source.
+func (s *Settings) checkOutOfReach(setting, path string) error {
+	if path == "" {
+		return nil
+	}
+	if inside, err := filepath.Rel(realPath(s.FilesRoot), realPath(path)); err == nil && filepath.IsLocal(inside) {
+		return fmt.Errorf("%s is inside files-root, where pipelines could read it: move one of them", setting)
+	}
+	return nil
+}
+
+// realPath follows the symbolic links of a path that exists.
+func realPath(path string) string {
+	absolute, _ := filepath.Abs(path) // It fails only without a working directory.
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return cmp.Or(resolved, absolute)
 }
 
 // ReadSecret reads a file of tokens or keys. Its error does not name the path,
@@ -132,6 +155,8 @@ func (s *Settings) checkCredentials() error {
 		return errors.New("submit-token and read-token need --token too: without it the node asks for no token at all")
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return errors.New("HTTPS needs both --tls-cert and --tls-key")
+	case s.Token != "":
+		return errors.Join(s.checkOutOfReach("secrets-dir", s.SecretsDir), s.checkOutOfReach("tls-key", s.TLSKey))
 	}
 	return nil
 }

@@ -56,6 +56,8 @@ type Config struct {
 	Advertise string
 	// ClusterKey, if set, encrypts gossip and peer traffic and keeps out nodes without it.
 	ClusterKey string
+	// OtherKeys are accepted too, so that nodes can change their ClusterKey one at a time.
+	OtherKeys []string
 	// Network replaces the sockets. The node's address on it is its Name.
 	Network Network
 	// LogFiles is where the log is kept. It defaults to raftlog.Disk.

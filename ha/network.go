@@ -64,14 +64,16 @@ func listen(cfg Config) (endpoints, error) {
 
 func listenOnSockets(cfg Config) (endpoints, error) {
 	sockets := membership.Sockets{Logger: cfg.Logger}
-	var peerKey []byte
+	var peerKeys [][]byte
 	var err error
 	if cfg.ClusterKey != "" {
-		keys, err := hkdf.Key(sha256.New, []byte(cfg.ClusterKey), nil, "gridnode cluster key", 64)
-		if err != nil {
-			return endpoints{}, fmt.Errorf("cluster key: %w", err)
+		for _, secret := range append([]string{cfg.ClusterKey}, cfg.OtherKeys...) {
+			keys, err := hkdf.Key(sha256.New, []byte(secret), nil, "gridnode cluster key", 64)
+			if err != nil {
+				return endpoints{}, fmt.Errorf("cluster key: %w", err)
+			}
+			sockets.Keys, peerKeys = append(sockets.Keys, keys[:32]), append(peerKeys, keys[32:])
 		}
-		sockets.Key, peerKey = keys[:32], keys[32:]
 	}
 	if sockets.Bind, err = net.ResolveTCPAddr("tcp", cfg.Gossip); err != nil {
 		return endpoints{}, fmt.Errorf("gossip address: %w", err)
@@ -83,7 +85,7 @@ func listenOnSockets(cfg Config) (endpoints, error) {
 		return endpoints{}, err
 	}
 
-	network, err := transport.ListenTCP(cfg.Peer, peerKey)
+	network, err := transport.ListenTCP(cfg.Peer, peerKeys...)
 	if err != nil {
 		return endpoints{}, fmt.Errorf("peer address: %w", err)
 	}

@@ -15,6 +15,7 @@ type parsing struct {
 	file     string
 	registry *Registry
 	params   []string
+	reach    reach
 	problems Problems
 	faults   int // counts those past maxProblems too
 }

@@ -53,7 +53,10 @@ func declare[C, T any](c Connector, build func(*C, At) (T, error)) Connector {
 func (c Connector) Keys() []Key { return keysOf(c.config) }
 
 // Registry holds the connectors that definitions may name.
-type Registry struct{ connectors []Connector }
+type Registry struct {
+	connectors []Connector
+	pinServers bool
+}
 
 // NewRegistry returns a registry of these connectors. A later one replaces an earlier one of its name.
 func NewRegistry(connectors ...Connector) *Registry {

@@ -83,6 +83,9 @@ func Parse(file string, text []byte, registry *Registry) (*Definition, error) {
 	p := &parsing{file: file, registry: registry}
 	d := decodeDefinition(At{parsing: p, node: root, name: "the pipeline"}, registry)
 	if len(p.problems) == 0 {
+		if registry.pinServers {
+			p.reach.pin(d.Params)
+		}
 		return d, nil
 	}
 	slices.SortStableFunc(p.problems, func(a, b *Problem) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })

@@ -29,6 +29,9 @@ type Param struct {
 	Default     record.Value `key:"default" doc:"The value when none is given."`
 	Required    bool         `key:"required" doc:"Whether a value must be given. True unless there is a default."`
 	Description string       `key:"description" doc:"What the param is for."`
+	OneOf       []string     `key:"one_of" doc:"The only values that it takes, besides the default."`
+
+	pinned bool // See Registry.PinServers.
 }
 
 func (p *parsing) checkParam(name string) error {
@@ -115,6 +118,9 @@ func (d *Definition) BindParams(given map[string]record.Value) (Params, error) {
 			v = p.Default
 		}
 		v, err := p.convert(v)
+		if err == nil {
+			err = p.checkChoice(v)
+		}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("param %s: %w", p.Name, err))
 		} else if p.Required && v.IsNull() {

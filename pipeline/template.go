@@ -85,6 +85,7 @@ func (t *Template) decodeYAML(at At, _ reflect.StructTag) {
 			at.within(p.offset).report(at.parsing.checkParam(name))
 		}
 	}
+	at.parsing.reach.note(at.name, parsed)
 	*t = parsed
 }
 

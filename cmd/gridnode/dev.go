@@ -36,6 +36,9 @@ deleted; the files that pipelines wrote are kept.`,
 			if settings.HTTP == "" {
 				return usagef("--http is empty")
 			}
+			if host, _, err := net.SplitHostPort(settings.HTTP); err == nil && !config.IsLoopback(host) {
+				return usagef("--http is %q; dev asks for no token, so it listens only on loopback: use `gridnode serve` for more", settings.HTTP)
+			}
 			if err := settings.Check(); err != nil {
 				return usageError{err}
 			}

@@ -71,7 +71,7 @@ func (e *Endpoint) Request(env pipeline.Env, complete func(pipeline.Env, *httpcl
 	if lookUp := env.Secret; lookUp != nil {
 		env.Secret = func(name string) (string, error) {
 			value, err := lookUp(name)
-			req.Secrets = req.Secrets.With(value)
+			req.Secrets, req.Named = req.Secrets.With(value), append(req.Named, value)
 			return value, err
 		}
 	}

@@ -34,13 +34,14 @@ type Client struct {
 	transport *http.Transport
 	lent      *http.Transport
 	deny      DenyList
+	proxyFor  func(*http.Request) (*url.URL, error)
 	tokens    tokenCache
 	throttle  throttle
 }
 
 // New returns a client that dials no address in deny.
 func New(deny DenyList) *Client {
-	c := &Client{deny: deny}
+	c := &Client{deny: deny, proxyFor: http.ProxyFromEnvironment}
 	// HTTP/2 resends requests in a loop of its own, where no hook can refuse.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -80,6 +81,8 @@ type Request struct {
 	Timeout time.Duration
 	// Secrets are the confidential values in URL, Header and Body.
 	Secrets Secrets
+	// Named are those of Secrets that are so for certain, and not by a guess.
+	Named []string
 	// Permit, if set, is asked before each request that the call makes, those for
 	// redirects and tokens too. Its error ends the call and is returned as it is.
 	Permit func(context.Context) error

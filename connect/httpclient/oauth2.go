@@ -44,7 +44,7 @@ func (c *Client) doWithToken(ctx context.Context, req Request) (*Reply, error) {
 		if err != nil {
 			return nil, err
 		}
-		req.Secrets = req.Secrets.With(token)
+		req.Secrets, req.Named = req.Secrets.With(token), append([]string{token}, req.Named...)
 		reply, err := c.follow(ctx, req.withHeader("Authorization", "Bearer "+token))
 		if err != nil || reply.Status != http.StatusUnauthorized || fresh || try == tokenTries {
 			return reply, err

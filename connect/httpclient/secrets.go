@@ -124,7 +124,8 @@ func (s Secrets) URL(u *url.URL) string {
 
 // Excerpt makes one short line of a server's text, without secrets or query strings.
 func (s Secrets) Excerpt(text []byte) string {
-	line := s.Redact(string(text[:min(len(text), excerptWindow)]))
+	s = s.withBase64()
+	line := s.redactStarts(s.Redact(string(text[:min(len(text), excerptWindow)])))
 	line = queryString.ReplaceAllLiteralString(line, "?"+redacted)
 	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	runes := []rune(strings.Join(words, " "))

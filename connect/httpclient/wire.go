@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -46,13 +46,18 @@ func (c *Client) beforeTry(req *http.Request) (*url.URL, error) {
 }
 
 func (c *Client) proxy(req *http.Request) (*url.URL, error) {
-	// Behind a proxy the dialler sees only the proxy's address.
-	if addr, err := netip.ParseAddr(req.URL.Hostname()); err == nil {
+	proxy, err := c.proxyFor(req)
+	if proxy == nil || len(c.deny) == 0 {
+		return proxy, err
+	}
+	// Behind a proxy the dialler sees only the proxy's address. A name that only the proxy knows is left to it.
+	addrs, _ := net.DefaultResolver.LookupNetIP(req.Context(), "ip", req.URL.Hostname())
+	for _, addr := range addrs {
 		if err := c.deny.Check(addr); err != nil {
 			return nil, err
 		}
 	}
-	return http.ProxyFromEnvironment(req)
+	return proxy, nil
 }
 
 // send puts one request on the wire, at most once, and reads its reply.

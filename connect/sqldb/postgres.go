@@ -26,8 +26,8 @@ var postgresClasses = map[string]Class{
 func openPostgres(a *address, dial dialFunc) (*sql.DB, error) {
 	query := a.url.Query()
 	if a.confined {
-		for _, key := range []string{"service", "servicefile", "passfile"} {
-			if query.Has(key) {
+		for key := range query {
+			if key = strings.TrimSpace(key); key == "service" || key == "servicefile" || key == "passfile" {
 				return nil, fmt.Errorf("a node that serves does not take %s in a database URL; keep the password in a secret", key)
 			}
 		}
@@ -35,8 +35,10 @@ func openPostgres(a *address, dial dialFunc) (*sql.DB, error) {
 	if err := a.localFiles(query, "sslcert", "sslkey", "sslrootcert"); err != nil {
 		return nil, err
 	}
-	if a.confined && !query.Has("sslcert") && !query.Has("sslkey") {
-		query["sslcert"], query["sslkey"] = []string{""}, []string{""}
+	for _, key := range []string{"sslcert", "sslkey"} {
+		if a.confined && !query.Has(key) {
+			query.Set(key, "") // or the driver takes the node's own
+		}
 	}
 	config, err := pgx.ParseConfig(withQuery(*a.url, query))
 	if err != nil {

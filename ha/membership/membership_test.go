@@ -34,7 +34,7 @@ func TestGossip(t *testing.T) {
 	for name, enter := range map[string]func(Config) (Membership, error){
 		"hub": func(c Config) (Membership, error) { return hub.Enter(c, c.Self.ID), nil },
 		"serf": func(c Config) (Membership, error) {
-			return NewSerf(c, Sockets{&net.TCPAddr{IP: loopback}, loopback, make([]byte, 32), slog.New(slog.DiscardHandler)})
+			return NewSerf(c, Sockets{&net.TCPAddr{IP: loopback}, loopback, [][]byte{make([]byte, 32)}, slog.New(slog.DiscardHandler)})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

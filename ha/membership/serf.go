@@ -3,12 +3,14 @@ package membership
 import (
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
 )
 
@@ -17,8 +19,8 @@ type Sockets struct {
 	Bind *net.TCPAddr
 	// Advertise is the address that others dial, with the bound port.
 	Advertise net.IP
-	// Key, of 32 bytes, encrypts the gossip.
-	Key    []byte
+	// Keys have 32 bytes each. The first encrypts the gossip, and any decrypts it.
+	Keys   [][]byte
 	Logger *slog.Logger
 }
 
@@ -34,7 +36,7 @@ type gossip struct {
 func NewSerf(cfg Config, sockets Sockets) (Membership, error) {
 	g := &gossip{logger: sockets.Logger, updates: make(chan Member, 1), closed: make(chan struct{})}
 	events := make(chan serf.Event, 64)
-	logger := slog.NewLogLogger(sockets.Logger.Handler(), slog.LevelDebug)
+	logger := log.New(&serfLog{logger: sockets.Logger}, "", 0)
 
 	c := serf.DefaultConfig()
 	// Each run is a member of its own, so a quick restart on another address meets no conflict.
@@ -52,7 +54,12 @@ func NewSerf(cfg Config, sockets Sockets) (Membership, error) {
 	m := c.MemberlistConfig
 	m.BindAddr, m.BindPort = sockets.Bind.IP.String(), sockets.Bind.Port
 	m.AdvertiseAddr, m.AdvertisePort = sockets.Advertise.String(), sockets.Bind.Port
-	m.SecretKey = sockets.Key
+	var err error
+	if len(sockets.Keys) > 0 {
+		if m.Keyring, err = memberlist.NewKeyring(sockets.Keys, sockets.Keys[0]); err != nil {
+			return nil, fmt.Errorf("cluster key: %w", err)
+		}
+	}
 	m.Logger = logger
 	m.GossipInterval = 100 * time.Millisecond
 	m.TCPTimeout = 5 * time.Second
@@ -69,7 +76,6 @@ func NewSerf(cfg Config, sockets Sockets) (Membership, error) {
 			}
 		}
 	})
-	var err error
 	if g.serf, err = serf.Create(c); err != nil {
 		close(g.closed)
 		return nil, fmt.Errorf("gossip on %s: %w", sockets.Bind, err)

@@ -15,13 +15,13 @@ type tcp struct {
 	tls *tls.Config
 }
 
-// ListenTCP listens on a real address. With a key of 32 bytes, connections use
-// TLS 1.3, and both ends must prove that they have the same key.
-func ListenTCP(address string, key []byte) (Network, error) {
+// ListenTCP listens on a real address. With keys of 32 bytes, connections use
+// TLS 1.3: each end proves that it has its first key, which must be among the other's.
+func ListenTCP(address string, keys ...[]byte) (Network, error) {
 	network := &tcp{}
 	var err error
-	if key != nil {
-		if network.tls, err = sharedKeyTLS(key); err != nil {
+	if len(keys) > 0 && keys[0] != nil {
+		if network.tls, err = sharedKeyTLS(keys); err != nil {
 			return nil, err
 		}
 	}
@@ -52,10 +52,14 @@ type abrupt struct{ *tls.Conn }
 
 func (c abrupt) Close() error { return c.NetConn().Close() }
 
-// sharedKeyTLS derives one key pair for the whole cluster. A peer is genuine
-// if it signs the handshake with that pair; names and dates play no part.
-func sharedKeyTLS(key []byte) (*tls.Config, error) {
-	private := ed25519.NewKeyFromSeed(key)
+// sharedKeyTLS derives a key pair from each key of the cluster. A peer is genuine
+// if it signs the handshake with one of them; names and dates play no part.
+func sharedKeyTLS(keys [][]byte) (*tls.Config, error) {
+	private := ed25519.NewKeyFromSeed(keys[0])
+	var genuine []ed25519.PublicKey
+	for _, key := range keys {
+		genuine = append(genuine, ed25519.NewKeyFromSeed(key).Public().(ed25519.PublicKey))
+	}
 	public := private.Public().(ed25519.PublicKey)
 	template := &x509.Certificate{}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
@@ -69,10 +73,12 @@ func sharedKeyTLS(key []byte) (*tls.Config, error) {
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, // VerifyConnection takes the place of a chain
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the peer has another cluster key")
+			for _, known := range genuine {
+				if len(state.PeerCertificates) > 0 && known.Equal(state.PeerCertificates[0].PublicKey) {
+					return nil
+				}
 			}
-			return nil
+			return errors.New("the peer has another cluster key")
 		},
 	}, nil
 }

@@ -56,6 +56,9 @@ func (r *reader) read(p *page) (next position, more bool, err error) {
 	if p.body.tooLong {
 		err = p.fail("the reply has a list of more than %d items: ask for smaller pages", maxItems)
 	}
+	if err == nil {
+		err = p.redactRecords()
+	}
 	return next, more, err
 }
 
