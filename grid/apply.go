@@ -3,6 +3,7 @@ package grid
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 )
 
 // sharedValueBytes is the size from which a value is kept in its log entry's
@@ -48,6 +49,9 @@ func (l *ledger) applyEnd(r *reader) {
 }
 
 func (l *ledger) applyRequest(op byte, r *reader, b bounds) []byte {
+	if op > opRestore {
+		must(fmt.Errorf("operation %d comes from a newer gridnode: upgrade this node", op))
+	}
 	t := ticket{r.fixed(), r.uint(), r.uint()}
 	if op == opRestore {
 		step, run, argument := restoreStep(r.byte()), r.uint(), r.bytes()

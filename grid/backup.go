@@ -187,7 +187,7 @@ func (s *Snapshot) emitPieces(emit func([]byte) error) error {
 		page.bytes(value)
 		return sendErr == nil
 	})
-	if err = errors.Join(err, sendErr); err != nil || page == nil {
+	if err = errors.Join(err, sendErr, s.ledger.space.Verify()); err != nil || page == nil {
 		return err
 	}
 	return emit(page)

@@ -49,14 +49,15 @@ func (m *machine) runFlushes() {
 		select {
 		case <-m.grid.life.Done():
 			return
+		case <-m.db.Damaged():
 		case <-ticker.C:
 		case <-m.flushSoon:
 			if m.memory.Load() < flushBytes {
 				continue
 			}
 		}
-		if m.Sync() != nil {
-			// The next Apply returns the fault, which stops the node.
+		if err := m.Sync(); err != nil {
+			m.grid.node.Fail(err)
 			return
 		}
 	}
@@ -93,7 +94,7 @@ func (m *machine) flush(replicas []replica) error {
 		}
 		r.mu.Unlock()
 	}
-	if err := m.fail(nil); err != nil {
+	if err := m.fail(m.db.Err()); err != nil {
 		return err
 	}
 	if err := m.db.Write(batches); err != nil {

@@ -116,7 +116,7 @@ type host struct{ *Node }
 
 func (h host) Hello() transport.Hello {
 	about, _ := json.Marshal(h.introduce()) // plain data with a checked weight
-	return transport.Hello{Node: string(h.self.ID), Boot: h.self.Boot, About: about}
+	return transport.Hello{Node: string(h.self.ID), Name: h.self.Name, Boot: h.self.Boot, About: about}
 }
 
 func (h host) Admit(hello transport.Hello) error {

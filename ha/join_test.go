@@ -143,16 +143,19 @@ func TestAnUnusableFolderIsRefusedWithTheReason(t *testing.T) {
 			}
 			return err
 		},
-		"has format 2, and this gridnode reads format 1": func(_ *testing.T, dir string) error {
+		"has format 2, and this gridnode reads up to format 1": func(_ *testing.T, dir string) error {
 			db, err := bbolt.Open(filepath.Join(dir, "manifest.db"), 0o600, nil)
 			if err != nil {
 				return err
 			}
 			defer db.Close()
-			return db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(nodeBucket).Put(formatKey, []byte("2")) })
+			return db.Update(func(tx *bbolt.Tx) error {
+				bucket, format := tx.Bucket(nodeBucket), []byte("2")
+				return errors.Join(bucket.Put(formatKey, format), bucket.Put(sumKey, checksum(format, bucket.Get(stateKey))))
+			})
 		},
-		"has no segments":  func(_ *testing.T, dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) },
-		"names no cluster": func(_ *testing.T, dir string) error { return os.Remove(filepath.Join(dir, "manifest.db")) },
+		"has no segments":     func(_ *testing.T, dir string) error { return os.RemoveAll(filepath.Join(dir, "log")) },
+		"is missing or empty": func(_ *testing.T, dir string) error { return os.Remove(filepath.Join(dir, "manifest.db")) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			inMemory(t, func(t *testing.T, c *testCluster) {

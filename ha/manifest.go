@@ -1,17 +1,22 @@
 package ha
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -22,13 +27,21 @@ import (
 	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
-// formatVersion covers the whole data folder.
-const formatVersion = 1
+// formatVersion covers the whole data folder. A node reads every format up to its own.
+// It is text so that the linker can set it, for the tests of upgrades.
+var formatVersion = "1"
+
+const logFolder = "log"
 
 // ErrInUse means that another process holds the data folder.
 var ErrInUse = errors.New("data folder in use")
 
-var nodeBucket, formatKey, stateKey = []byte("node"), []byte("format"), []byte("state")
+var nodeBucket, formatKey, stateKey, sumKey = []byte("node"), []byte("format"), []byte("state"), []byte("sum")
+
+// checksum is the same in every format, so that a newer one is never taken for damage. bbolt has none for its data.
+func checksum(format, state []byte) []byte {
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(format), crc32.IEEETable, state))
+}
 
 // saved is what a node remembers between runs, apart from its replicas.
 type saved struct {
@@ -60,15 +73,29 @@ func openManifest(dir string, guard *disk.Guard) (*manifest, error) {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
 	path := filepath.Join(dir, "manifest.db")
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 200 * time.Millisecond})
+	var db *bbolt.DB
+	err := trusting(func() (err error) {
+		db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 200 * time.Millisecond})
+		return err
+	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%w: another gridnode has %s open", ErrInUse, dir)
+	}
+	if _, ofSystem := errors.AsType[syscall.Errno](err); err != nil && !ofSystem && !errors.Is(err, errManifestDamaged) {
+		err = fmt.Errorf("%w: %w", errManifestDamaged, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	m := &manifest{db: db, disk: guard}
-	err = db.View(m.load)
+	err = trusting(func() error { return db.View(m.load) })
+	fresh := m.state.ID == ""
+	if _, statErr := os.Stat(filepath.Join(dir, logFolder)); err == nil && fresh && statErr == nil {
+		err = fmt.Errorf("%w: it is missing or empty, but the folder has a log", errManifestDamaged)
+	}
+	if err == nil && fresh {
+		err = raftlog.SyncDir(dir)
+	}
 	if err == nil {
 		err = m.update(func(s *saved) {
 			if s.ID == "" {
@@ -93,10 +120,15 @@ func (m *manifest) load(tx *bbolt.Tx) error {
 	if bucket == nil {
 		return nil
 	}
-	if format := string(bucket.Get(formatKey)); format != strconv.Itoa(formatVersion) {
-		return fmt.Errorf("the data folder has format %s, and this gridnode reads format %d: run the newer gridnode that wrote it", format, formatVersion)
+	format, state := bucket.Get(formatKey), bucket.Get(stateKey)
+	if !bytes.Equal(bucket.Get(sumKey), checksum(format, state)) {
+		return fmt.Errorf("%w: it has a wrong checksum", errManifestDamaged)
 	}
-	return json.Unmarshal(bucket.Get(stateKey), &m.state)
+	own, _ := strconv.Atoi(formatVersion)
+	if number, err := strconv.Atoi(string(format)); err != nil || number > own {
+		return fmt.Errorf("the data folder has format %s, and this gridnode reads up to format %s: run the newer gridnode that wrote it", format, formatVersion)
+	}
+	return json.Unmarshal(state, &m.state)
 }
 
 func (m *manifest) read() saved {
@@ -113,20 +145,24 @@ func (m *manifest) update(change func(*saved)) error {
 	return m.disk.Write(0, m.save)
 }
 
+// save commits twice, because bbolt answers damage to its newest commit by using the one before.
 func (m *manifest) save() error {
-	return m.db.Update(func(tx *bbolt.Tx) error {
-		m.mu.Lock()
-		state, err := json.Marshal(m.state)
-		m.mu.Unlock()
-		if err != nil {
-			return err
-		}
-		bucket, err := tx.CreateBucketIfNotExists(nodeBucket)
-		if err != nil {
-			return err
-		}
-		return errors.Join(bucket.Put(formatKey, []byte(strconv.Itoa(formatVersion))), bucket.Put(stateKey, state))
-	})
+	return trusting(func() error { return cmp.Or(m.db.Update(m.put), m.db.Update(m.put)) })
+}
+
+func (m *manifest) put(tx *bbolt.Tx) error {
+	m.mu.Lock()
+	state, err := json.Marshal(m.state)
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	bucket, err := tx.CreateBucketIfNotExists(nodeBucket)
+	if err != nil {
+		return err
+	}
+	format := []byte(formatVersion)
+	return errors.Join(bucket.Put(formatKey, format), bucket.Put(stateKey, state), bucket.Put(sumKey, checksum(format, state)))
 }
 
 // enrol records the cluster, after making sure that the folder itself would outlive a power cut.

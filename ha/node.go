@@ -95,11 +95,11 @@ func Open(cfg Config) (_ *Node, err error) {
 		return nil, err
 	}
 	if n.manifest, err = openManifest(cfg.Dir, n.disk); err != nil {
-		return nil, err
+		return nil, withCure(err)
 	}
 	saved := n.manifest.read()
-	if n.log, err = raftlog.Open(cfg.LogFiles, filepath.Join(cfg.Dir, "log"), saved.Cluster != ""); err != nil {
-		return nil, errors.Join(err, n.manifest.close())
+	if n.log, err = raftlog.Open(cfg.LogFiles, filepath.Join(cfg.Dir, logFolder), saved.Cluster != ""); err != nil {
+		return nil, errors.Join(withCure(err), n.manifest.close())
 	}
 	if n.endpoints, err = listen(cfg); err != nil {
 		return nil, errors.Join(err, n.log.Close(), n.manifest.close())
@@ -124,7 +124,7 @@ func (n *Node) introduction(saved saved) membership.Member {
 	return membership.Member{
 		ID: string(saved.ID), Boot: saved.Boot, Cluster: saved.Cluster, Epoch: latestEpoch(saved.Epochs),
 		Name: n.cfg.Name, Zone: n.cfg.Zone, Weight: n.cfg.Weight, Replicas: n.cfg.Replicas,
-		Peer: n.endpoints.peer, HTTP: n.cfg.HTTP,
+		Peer: n.endpoints.peer, HTTP: n.cfg.HTTP, Protocol: transport.Protocol,
 	}
 }
 
@@ -202,7 +202,7 @@ func (n *Node) fail(err error) {
 		return
 	}
 	select {
-	case n.failed <- err:
+	case n.failed <- withCure(err):
 	default:
 	}
 	n.cancel()

@@ -3,6 +3,7 @@ package ha
 import (
 	"fmt"
 
+	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
@@ -57,7 +58,7 @@ func (l *loop) loadPartition(id int, at Position) error {
 	log := l.log.Partition(id)
 	state := log.State()
 	if !state.Dropped && at.Index < state.BaseIndex {
-		return fmt.Errorf("its stored state ends at entry %d, but its log begins after entry %d: part of the folder is missing or older than the rest", at.Index, state.BaseIndex)
+		return fmt.Errorf("its stored state ends at entry %d, but its log begins after entry %d: the newest of the store's files (*.mem, *.sst or MANIFEST) is lost, damaged or older than the log; %s", at.Index, state.BaseIndex, disk.Cure)
 	}
 	if at.Index == 0 {
 		if state.Replica != 0 && !state.Dropped {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gridnode/gridnode/ha/membership"
+	"github.com/gridnode/gridnode/ha/transport"
 )
 
 // peerRecord is what is remembered of another node, and told to others.
@@ -181,6 +182,9 @@ func (r *roster) records() []peerRecord {
 // admitGossip keeps two clusters apart. Gossip asks on every message, so only
 // the first refusal of each cluster is logged.
 func (n *Node) admitGossip(m membership.Member) error {
+	if err := transport.CheckProtocol(n.self.Name, m.Name, m.Protocol); err != nil {
+		return err
+	}
 	r := n.roster
 	if m.Cluster == "" || r.claim(m.Cluster) {
 		return nil

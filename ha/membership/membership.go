@@ -23,6 +23,8 @@ const (
 type Member struct {
 	ID   string `json:"id"`
 	Boot uint64 `json:"boot"`
+	// Protocol is the version of the peer protocol that it speaks.
+	Protocol int `json:"protocol"`
 	// Revision grows with each change within a boot.
 	Revision uint64 `json:"revision"`
 	// Cluster is empty until the node has founded or joined one.

@@ -9,7 +9,7 @@ import (
 )
 
 // All tags share 512 bytes, hence the short keys and the raw bitmap.
-const numbersFormat = "%d %d %g %d %d %t %t"
+const numbersFormat = "%d %d %d %g %d %d %t %t"
 
 func serfName(m Member) string { return m.ID + "." + strconv.FormatUint(m.Boot, 10) }
 
@@ -21,7 +21,7 @@ func toTags(m Member) map[string]string {
 		"p": m.Peer,
 		"h": m.HTTP,
 		"s": string(m.Serves),
-		"#": fmt.Sprintf(numbersFormat, m.Revision, m.Epoch, m.Weight, m.Replicas, m.Phase, m.Drained, m.DiskLow),
+		"#": fmt.Sprintf(numbersFormat, m.Protocol, m.Revision, m.Epoch, m.Weight, m.Replicas, m.Phase, m.Drained, m.DiskLow),
 	}
 }
 
@@ -33,7 +33,7 @@ func fromSerf(from serf.Member) (Member, error) {
 	}
 	id, boot, _ := strings.Cut(from.Name, ".")
 	m.ID = id
-	_, err := fmt.Sscanf(boot+" "+tags["#"], "%d "+numbersFormat, &m.Boot, &m.Revision, &m.Epoch, &m.Weight, &m.Replicas, &m.Phase, &m.Drained, &m.DiskLow)
+	_, err := fmt.Sscanf(boot+" "+tags["#"], "%d "+numbersFormat, &m.Boot, &m.Protocol, &m.Revision, &m.Epoch, &m.Weight, &m.Replicas, &m.Phase, &m.Drained, &m.DiskLow)
 	if err != nil {
 		return m, fmt.Errorf("the gossip member %s at %s is not a gridnode", from.Name, m.Gossip)
 	}

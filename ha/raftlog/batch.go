@@ -126,6 +126,9 @@ func (b *Batch) Write() error {
 	if err := s.file.SyncData(); err != nil {
 		return fmt.Errorf("sync the log %s: %w", s.path, err)
 	}
+	if err := b.folder.setMark(s.sequence, offset); err != nil {
+		return fmt.Errorf("write the log: %w", err)
+	}
 	for len(b.unused) > 0 {
 		old := b.unused[0]
 		b.unused = b.unused[1:]

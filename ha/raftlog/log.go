@@ -127,5 +127,8 @@ func (l *Log) Close() error {
 			errs = append(errs, s.file.Close())
 		}
 	}
+	if l.folder.mark != nil {
+		errs = append(errs, l.folder.mark.Close())
+	}
 	return errors.Join(errs...)
 }

@@ -147,7 +147,12 @@ func TestATornLastBatchIsDropped(t *testing.T) {
 	dir := t.TempDir()
 	l := open(t, dir)
 	add(t, l, 0, []byte("first"))
+	mark := filepath.Join(dir, markName)
+	beforeTheCrash, err := os.ReadFile(mark)
 	add(t, l, 0, []byte("second, and rather longer"))
+	if err := errors.Join(err, os.WriteFile(mark, beforeTheCrash, 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	spoil(t, files(t, dir, segmentSuffix)[0], "longer")
 
 	l = open(t, dir)
@@ -161,6 +166,8 @@ func TestOtherDamageIsNamed(t *testing.T) {
 		"a batch before the last":      func(t *testing.T, s []string) string { spoil(t, s[1], "third"); return s[1] },
 		"the end of an older segment":  func(t *testing.T, s []string) string { spoil(t, s[0], "second"); return s[0] },
 		"the header of the newest one": func(t *testing.T, s []string) string { spoil(t, s[1], magic); return s[1] },
+		"a last batch that was synced": func(t *testing.T, s []string) string { spoil(t, s[1], "fourth"); return s[1] },
+		"the newest segment":           func(_ *testing.T, s []string) string { os.Remove(s[1]); return s[1] },
 		"a missing segment":            func(_ *testing.T, s []string) string { os.Remove(s[0]); return "a segment is missing" },
 		"no segments":                  func(_ *testing.T, s []string) string { os.Remove(s[0]); os.Remove(s[1]); return "no segments" },
 	} {
@@ -208,7 +215,7 @@ func TestDiskAndMemoryStayBounded(t *testing.T) {
 	if err := l.Trim(); err != nil {
 		t.Fatal(err)
 	}
-	if kept := files(t, dir, ""); len(kept) > 3 {
+	if kept := files(t, dir, ""); len(kept) > 4 { // with the mark
 		t.Errorf("the folder holds %v", kept)
 	}
 	if l = open(t, dir); l.Partition(1).Last() != 1 || l.Partition(2).State().BaseIndex != 1 || l.Partition(0).Last() != 100 {

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -30,6 +31,9 @@ func (l *Log) load(mustExist bool) error {
 	if err != nil {
 		return err
 	}
+	if l.folder.mark, err = l.folder.files.Open(filepath.Join(dir, markName)); err != nil {
+		return err
+	}
 	for _, file := range files {
 		path := filepath.Join(dir, file)
 		name, isSegment := strings.CutSuffix(file, segmentSuffix)
@@ -55,7 +59,7 @@ func (l *Log) load(mustExist bool) error {
 		}
 		l.written += s.size
 	}
-	if err := r.check(); err != nil {
+	if err := cmp.Or(l.folder.checkMark(l.active()), r.check()); err != nil {
 		return err
 	}
 	// A killed process may have left its last batch in the page cache only.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"path/filepath"
 	"strings"
 )
 
@@ -85,12 +84,13 @@ type folder struct {
 	files  Files
 	dir    string
 	spares []string
+	mark   File
 }
 
 // begin gives the file its name only after its header is on disk, so a
 // segment with a bad header is always damage and never a crash.
 func (f *folder) begin(s *segment) (err error) {
-	name := filepath.Join(f.dir, fmt.Sprintf("%016x", s.sequence))
+	name := f.stem(s.sequence)
 	spare := name + spareSuffix
 	if n := len(f.spares); n > 0 {
 		spare, f.spares, s.filled = f.spares[n-1], f.spares[:n-1], segmentSize

@@ -12,9 +12,6 @@ import (
 )
 
 const (
-	// protocol changes whenever nodes of two versions could misread each other.
-	protocol = 1
-
 	handshakeTimeout = 5 * time.Second
 	maxGreeting      = 16 << 10
 )
@@ -25,6 +22,7 @@ var errGone = errors.New("its process has ended")
 // Hello is how a node introduces itself.
 type Hello struct {
 	Node string `json:"node"`
+	Name string `json:"name"`
 	Boot uint64 `json:"boot"`
 	// About is the host's own description of the node.
 	About json.RawMessage `json:"about"`
@@ -63,9 +61,8 @@ func readGreeting(conn net.Conn) (greeting, error) {
 }
 
 func (t *Transport) admit(g greeting) error {
-	if g.Protocol != protocol {
-		return fmt.Errorf("node %s speaks peer protocol %d and node %s speaks %d: run the same version of gridnode on both",
-			g.Node, g.Protocol, t.host.Hello().Node, protocol)
+	if err := CheckProtocol(t.host.Hello().Name, g.Name, g.Protocol); err != nil {
+		return err
 	}
 	return t.host.Admit(g.Hello)
 }
@@ -108,7 +105,7 @@ func (l *link) greet(conn net.Conn) error {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return err
 	}
-	if err := (greeting{Hello: p.t.host.Hello(), Protocol: protocol, To: p.node, Lane: l.lane}).write(conn); err != nil {
+	if err := (greeting{Hello: p.t.host.Hello(), Protocol: Protocol, To: p.node, Lane: l.lane}).write(conn); err != nil {
 		return err
 	}
 	answer, err := readGreeting(conn)
@@ -140,7 +137,7 @@ func (t *Transport) Occupant(ctx context.Context, address string) string {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if (greeting{Protocol: protocol}).write(conn) != nil {
+	if (greeting{Protocol: Protocol}).write(conn) != nil {
 		return ""
 	}
 	answer, _ := readGreeting(conn) // without an answer, it names no node
@@ -156,7 +153,7 @@ func (t *Transport) answer(conn net.Conn) (greeting, error) {
 	if err != nil {
 		return g, err
 	}
-	reply := greeting{Hello: t.host.Hello(), Protocol: protocol}
+	reply := greeting{Hello: t.host.Hello(), Protocol: Protocol}
 	if g.To != reply.Node {
 		err = fmt.Errorf("this is not node %s", g.To)
 	} else if err = t.admit(g); err == nil {

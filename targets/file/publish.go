@@ -35,6 +35,9 @@ func (o *output) assemble(ctx context.Context) (err error) {
 	}
 	appender, appends := o.store.(files.Appender)
 	if own := o.ownPart(); own != nil && appends && o.format.Plain() && len(o.Parts) == 1 && own.Columns == len(o.Columns) {
+		if err := o.verify(ctx, *own); err != nil {
+			return explainLoss(err)
+		}
 		o.Sealed = pieceOf(o.term, 0)
 		_, err = appender.Append(ctx, o.hidden(o.Sealed), own.Length, tail)
 		return explainLoss(err)

@@ -46,6 +46,8 @@ type part struct {
 	Columns int    `json:"columns"` // in its head
 	Head    int64  `json:"head"`
 	Length  int64  `json:"length"`
+	// Sum is the CRC-32C of all Length bytes.
+	Sum uint32 `json:"sum"`
 	// Added counts the pieces after the first, in a store that cannot append to a file.
 	Added int `json:"added,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
@@ -33,7 +34,14 @@ func (o *output) write(ctx context.Context, blocks []pipeline.Encoded) (err erro
 		return err
 	}
 	first := len(o.Parts) == 0
+	head := o.Head(o.Columns)
+	sum := summer{crc32.Checksum(head, castagnoli)}
+	if own := o.ownPart(); own != nil {
+		sum.value = own.Sum
+	}
+	before := sum
 	body := func(w io.Writer) error {
+		sum, w = before, io.MultiWriter(w, &sum)
 		for i, block := range blocks {
 			if err := o.Body(w, o.Columns, block.Data, first && i == 0); err != nil {
 				return err
@@ -44,15 +52,15 @@ func (o *output) write(ctx context.Context, blocks []pipeline.Encoded) (err erro
 	appender, appends := o.store.(files.Appender)
 	if own := o.ownPart(); own != nil && appends {
 		own.Length, err = appender.Append(ctx, o.hidden(pieceOf(o.term, 0)), own.Length, body)
+		own.Sum = sum.value
 		return explainLoss(err)
 	} else if own != nil {
 		length, err := o.create(ctx, pieceOf(o.term, own.Added+1), nil, body)
-		own.Added, own.Length = own.Added+1, own.Length+length
+		own.Added, own.Length, own.Sum = own.Added+1, own.Length+length, sum.value
 		return err
 	}
-	head := o.Head(o.Columns)
 	length, err := o.create(ctx, pieceOf(o.term, 0), head, body)
-	o.Parts = append(o.Parts, part{Term: o.term, Columns: len(o.Columns), Head: int64(len(head)), Length: length})
+	o.Parts = append(o.Parts, part{Term: o.term, Columns: len(o.Columns), Head: int64(len(head)), Length: length, Sum: sum.value})
 	return err
 }
 
