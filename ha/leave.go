@@ -20,6 +20,9 @@ const (
 	weightlessPatience = 2 * time.Second
 	// stopDelay lets the answer to a stop request out before the process ends.
 	stopDelay = 100 * time.Millisecond
+	// frozenPatience is how long a frozen node waits for the word to stop. While
+	// it runs no group is repaired, so it stops even if that word is lost.
+	frozenPatience = 10 * time.Second
 )
 
 // ErrLastNode refuses a drain that would leave the data nowhere.
@@ -175,6 +178,7 @@ func (n *Node) Stopping() <-chan struct{} { return n.stopping }
 
 func (n *Node) serveFreeze(context.Context, none) (none, error) {
 	n.roster.update(func(self *membership.Member) { self.Phase = membership.Stopped })
+	time.AfterFunc(frozenPatience, n.stop)
 	return none{}, nil
 }
 

@@ -249,3 +249,17 @@ func TestStopAllMovesNothing(t *testing.T) {
 		c.verify()
 	})
 }
+
+func TestAFrozenNodeStopsThoughTheWordToStopIsLost(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		if _, err := call[none](t.Context(), c.node("n1").Node, c.node("n2").self.ID, methodFreeze, none{}); err != nil {
+			t.Fatal(err)
+		}
+		select {
+		case <-c.node("n2").Stopping():
+		case <-time.After(patience):
+			t.Error("n2 runs on, and keeps every group frozen")
+		}
+	})
+}
