@@ -2,6 +2,7 @@ package grid
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -38,15 +39,37 @@ func (g *Grid) Drain(ctx context.Context) {
 // Linger follows Drain when no node stays. It returns once no job runs anywhere,
 // since the other nodes need this one's copies to commit their last results.
 func (g *Grid) Linger(ctx context.Context) {
-	for ctx.Err() == nil {
+	for began := g.clock(); ctx.Err() == nil; time.Sleep(lingerPause) {
 		asking, cancel := context.WithTimeout(ctx, lingerPatience)
-		counts, err := g.Counts(asking)
+		errands, err := g.sendToAll(asking, callLinger, nil)
 		cancel()
-		if err != nil || counts.Running == 0 {
+		if err != nil || !slices.ContainsFunc(errands, func(e *errand) bool {
+			// An owner that has not begun to leave is about to, unless it has been started again.
+			return slices.Equal(e.reply, []byte{ownerBusy}) || slices.Equal(e.reply, []byte{ownerServing}) && g.clock()-began < lingerPatience
+		}) {
 			return
 		}
-		time.Sleep(lingerPause)
 	}
+}
+
+// What an owner answers a lingering node.
+const (
+	ownerDone byte = iota
+	ownerBusy
+	ownerServing
+)
+
+// answerLinger is called on the confirmed owner, with the replica locked.
+func (s *scheduler) answerLinger(partition int, l *ledger) writer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch d := s.desk(partition); {
+	case l.lanes[laneRunning].length > 0 || d.flight != nil && d.flight.claimed > 0:
+		return writer{ownerBusy}
+	case !s.leaving:
+		return writer{ownerServing}
+	}
+	return writer{ownerDone}
 }
 
 func (s *scheduler) leave() {

@@ -22,6 +22,7 @@ const (
 	callCount
 	callHold
 	callRelease
+	callLinger
 )
 
 // How an errand was answered.
@@ -134,6 +135,8 @@ func (g *Grid) serveRead(ctx context.Context, kind call, r *replica, message rea
 			reply = l.answerQuery(message)
 		case callList:
 			reply = l.answerListing(message)
+		case callLinger:
+			reply = g.scheduler.answerLinger(r.partition, l)
 		case callCount:
 			reply = l.answerCount()
 		default:
