@@ -152,6 +152,12 @@ func (w *world) tellToLeave(h *host, drain bool) {
 
 // stopAll stops the whole cluster, by its command or by a signal to each node.
 func (w *world) stopAll(r *rand.Rand) {
+	if w.climate == gentle {
+		w.awaitRest()
+		w.with(func() { w.orderly = true })
+		defer w.with(func() { w.orderly = false })
+		defer w.awaitRest()
+	}
 	if r.IntN(2) == 0 {
 		_ = w.ask(func(p *process) error { // the nodes that it does not reach go on
 			w.with(func() { w.note("%s is told to stop the cluster", p.host.name) })

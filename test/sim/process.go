@@ -186,7 +186,8 @@ func (p *process) depart(drain bool) *ha.Exit {
 	}
 	if exit.KeepDisk && p.ctx.Err() == nil {
 		p.w.with(func() {
-			if p.w.note("%s stops and must keep its disk (error: %v)", p.host.name, err); err != nil {
+			// Such a node may take a majority away from others that go on.
+			if p.w.note("%s stops and must keep its disk (error: %v)", p.host.name, err); err != nil || !p.w.orderly {
 				p.w.harm(1).end()
 			}
 		})

@@ -19,6 +19,7 @@ func (w *world) heal() {
 
 // awaitRest returns once every node that should run does, and all agree that each partition is where it belongs.
 func (w *world) awaitRest() {
+	defer time.AfterFunc(settlePatience, w.end).Stop()
 	for w.unrest(w.ctx) != nil && sleep(w.ctx, 500*time.Millisecond) {
 	}
 }

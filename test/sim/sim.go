@@ -54,8 +54,10 @@ type world struct {
 	changed chan struct{}
 	hosts   []*host
 	network
-	trap    *trap
-	harms   []*harm
+	trap  *trap
+	harms []*harm
+	// orderly is set while a cluster at rest is stopped and started, with no other fault.
+	orderly bool
 	healed  bool
 	journal []string
 	broken  []string
