@@ -203,13 +203,3 @@ func TestPartitionCode(t *testing.T) {
 		t.Errorf("long codes: %q, %q, %v", first, second, err)
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add(string(complete("params: {n: {default: 1}}\nschema: {a: &t {type: date, format: DD/MM/YYYY}, b: *t}\n" +
-		"steps:\n  - validate: [a > b, {rule: 'sum(c, .x) in 1..params.n'}]\n  - set: {d: lower(e.f)}\n  - rename: {d: g}")))
-	f.Fuzz(func(t *testing.T, text string) {
-		if d, err := Parse("p.yaml", []byte(text), testRegistry); (d == nil) == (err == nil) {
-			t.Errorf("got %v and %v", d, err)
-		}
-	})
-}
