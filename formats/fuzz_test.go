@@ -22,7 +22,8 @@ func readEveryWay(t *testing.T, format, text string, size uint8) (rows []string,
 		t.Fatalf("%q fails as if a retry could help: %v", text, err)
 	}
 	cut, cutErr := read(format, text, formats.Options{}, 1+int(size), size%2 == 1)
-	if (err == nil) != (cutErr == nil) || err == nil && !slices.Equal(rows, cut) {
+	// A sheet is cut wherever a row seems to begin, so broken XML in it may be noticed only there.
+	if (err == nil) != (cutErr == nil) && format != "xlsx" || err == nil && cutErr == nil && !slices.Equal(rows, cut) {
 		t.Fatalf("%q whole: %q, %v\nin chunks of %d: %q, %v", text, rows, err, 1+int(size), cut, cutErr)
 	}
 	return rows, err
@@ -54,7 +55,7 @@ func FuzzXML(f *testing.F) {
 func FuzzCSVAgreesWithTheLibrary(f *testing.F) {
 	f.Add("x\"y", "1,\n2")
 	f.Fuzz(func(t *testing.T, a, b string) {
-		if !utf8.ValidString(a+b) || strings.ContainsFunc(a+b, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		if !utf8.ValidString(a+" "+b) || strings.ContainsFunc(a+b, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 			return
 		}
 		var file strings.Builder

@@ -139,6 +139,9 @@ func (r *xmlReader) cut(text []byte, ended bool) (end int, within string, spans 
 			if at == len(text) && !ended {
 				continue // the name may be cut
 			}
+			if len(m.Text()) == 0 || bytes.IndexByte(m.Text(), '/') >= 0 {
+				return 0, "", nil, fault("not valid XML: a < is followed by no element's name; a plain < is written &lt;")
+			}
 			if open = append(open, m.Text()); len(open) > MaxXMLDepth {
 				return 0, "", nil, fault("elements nest deeper than the limit of %d", MaxXMLDepth)
 			}

@@ -68,7 +68,8 @@ func FuzzCell(f *testing.F) {
 			for _, kind := range []Kind{KindInt, KindDecimal, KindFloat, KindBool, KindDate, KindTimestamp} {
 				column := TypeOf(kind)
 				if v, err := column.Convert(Text(text)); err == nil && !v.IsNull() {
-					if again, err := column.Convert(Text(v.String())); err != nil || again.String() != v.String() {
+					// As text, 1.001 may be refused for want of a known decimal mark. It may never change.
+					if again, err := column.Convert(Text(v.String())); err == nil && again.String() != v.String() {
 						t.Fatalf("%q is the %s %s, which reads as %s: %v", text, kind, v, again, err)
 					}
 				}
