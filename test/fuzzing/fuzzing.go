@@ -17,9 +17,15 @@ const (
 // Frugal fails the test if parse allocates out of proportion to an input of that size.
 func Frugal(t *testing.T, size int, parse func()) {
 	t.Helper()
+	Within(t, size, 0, parse)
+}
+
+// Within is Frugal for a parser that may take so many more bytes, whatever its input.
+func Within(t *testing.T, size int, more uint64, parse func()) {
+	t.Helper()
 	before := allocated()
 	parse()
-	if took := allocated() - before; took > fixedBytes+bytesPerByte*uint64(size) {
+	if took := allocated() - before; took > fixedBytes+more+bytesPerByte*uint64(size) {
 		t.Fatalf("an input of %d bytes took %d MiB of memory", size, took>>20)
 	}
 }
