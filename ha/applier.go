@@ -56,6 +56,20 @@ func (a *applier) then(run func() error) {
 	a.round.actions = append(a.round.actions, action{len(a.round.entries), run})
 }
 
+// beside is then for an action that waits for the disk, and that concerns a partition
+// with no further entries. The other partitions go on meanwhile: a rebalance brings
+// a hundred such actions at once, which in a row would outlast the jobs' leases.
+func (a *applier) beside(run func() error) {
+	a.then(func() error {
+		a.node.tasks.Go(func() {
+			if err := run(); err != nil {
+				a.node.fail(err)
+			}
+		})
+		return nil
+	})
+}
+
 func (a *applier) lead(partition int, term uint64, owner bool) {
 	a.then(func() error {
 		if delete(a.owned, partition); owner {

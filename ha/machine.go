@@ -27,8 +27,9 @@ type Entry struct {
 	Group []byte
 }
 
-// Machine is the replicated state that a node drives. Apply, Lead, Install and
-// Drop are called from one goroutine, off the Raft loop; the rest from any.
+// Machine is the replicated state that a node drives. Apply and Lead are called
+// from one goroutine, off the Raft loop; the rest from any. Of one partition, no
+// two calls of Apply, Lead, Install and Drop overlap.
 type Machine interface {
 	// Stored returns where each partition on disk stood when the machine opened.
 	Stored() map[int]Position

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 )
 
 // ledger is one partition of the test machine: the names of its commands, in order.
@@ -28,6 +29,8 @@ type testMachine struct {
 	disk *ledgerDisk
 	// staging, if set, is called in the middle of each incoming snapshot.
 	staging func()
+	// syncTime is how long Install and Drop wait for the disk.
+	syncTime time.Duration
 
 	mu       sync.Mutex
 	ledgers  map[int]ledger
@@ -170,6 +173,7 @@ func (m *testMachine) Stage(p int, stream io.Reader) (Staged, error) {
 }
 
 func (s stagedLedger) Install(at Position) error {
+	time.Sleep(s.m.syncTime)
 	s.m.mu.Lock()
 	s.m.ledgers[s.partition] = ledger{at, s.commands}
 	s.m.installs++
@@ -180,6 +184,7 @@ func (s stagedLedger) Install(at Position) error {
 func (stagedLedger) Discard() {}
 
 func (m *testMachine) Drop(p int) error {
+	time.Sleep(m.syncTime)
 	m.mu.Lock()
 	delete(m.ledgers, p)
 	m.mu.Unlock()

@@ -121,14 +121,11 @@ func (l *loop) retire(g *group, replaced bool) {
 		return
 	}
 	n := l.node
-	n.applier.then(func() error {
-		n.tasks.Go(func() {
-			if err := n.setAside(g.partition); err != nil {
-				n.fail(fmt.Errorf("set partition %d aside: %w", g.partition, err))
-				return
-			}
-			l.inbox.post(func() { l.drop(g.partition, g.id) })
-		})
+	n.applier.beside(func() error {
+		if err := n.setAside(g.partition); err != nil {
+			return fmt.Errorf("set partition %d aside: %w", g.partition, err)
+		}
+		l.inbox.post(func() { l.drop(g.partition, g.id) })
 		return nil
 	})
 }
@@ -138,7 +135,7 @@ func (l *loop) drop(id int, replica uint64) {
 	l.slots[id].busy = true
 	l.log.Partition(id).Reset(raftlog.State{Replica: replica, Dropped: true})
 	l.afterWrite(func() {
-		l.node.applier.then(func() error {
+		l.node.applier.beside(func() error {
 			if err := l.node.machine.Drop(id); err != nil {
 				return fmt.Errorf("delete partition %d: %w", id, err)
 			}

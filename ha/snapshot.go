@@ -188,7 +188,7 @@ func (l *loop) install(s shipment, line lineup, reply func(error), install func(
 		l.close(g)
 	}
 	l.slots[s.Partition].busy = true
-	l.node.applier.then(func() error {
+	l.node.applier.beside(func() error {
 		if err := install(); err != nil {
 			return fmt.Errorf("install a snapshot of partition %d: %w", s.Partition, err)
 		}
