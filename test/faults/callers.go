@@ -66,13 +66,13 @@ func wait(ctx context.Context, d time.Duration) bool {
 func (r *run) await(what string, check func(context.Context) error) {
 	r.t.Helper()
 	for began := now(); ; r.sleep(pollInterval) {
-		ctx, cancel := context.WithTimeout(r.ctx, harness.Patience/3)
+		ctx, cancel := context.WithTimeout(r.ctx, patience/6)
 		err := check(ctx)
 		cancel()
 		if err == nil {
 			return
 		}
-		if now()-began > harness.Patience {
+		if now()-began > patience {
 			r.t.Fatalf("at %.2fs: gave up waiting for %s: %v", now().Seconds(), what, err)
 		}
 	}

@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -52,4 +55,25 @@ func (g *gauge) check() {
 		}
 		g.t.Logf("%s of the largest node: %d MiB early, %d MiB late", what, early>>20, late>>20)
 	}
+}
+
+// crowded is how many threads may want each processor before the nodes cannot count on keeping a lease.
+const crowded = 8
+
+// watchForStalls notes when the machine stands still, or has far more to do than it can.
+func (r *run) watchForStalls() {
+	last, threads := now(), 0.0
+	r.keep(1, 100*time.Millisecond, func() {
+		var load float64
+		var runnable int
+		text, _ := os.ReadFile("/proc/loadavg")
+		if _, err := fmt.Sscanf(string(text), "%f %f %f %d/", &load, &load, &load, &runnable); err != nil {
+			r.fail("read /proc/loadavg: %v", err)
+		}
+		threads += (float64(runnable) - threads) / 20 // the mean of about two seconds
+		if now()-last > time.Second || threads > float64(crowded*runtime.NumCPU()) {
+			r.schedule.starved(last, now())
+		}
+		last = now()
+	})
 }

@@ -49,9 +49,9 @@ func (r *run) startJobs() *jobLoad {
 	began := now()
 	r.keep(6, 150*time.Millisecond, l.submitOne)
 	r.keep(4, 200*time.Millisecond, func() {
-		// After an outage the batches come faster, until they have caught up.
-		if float64(l.acknowledged.Load()) < (now()-began).Seconds()*jobsPerSecond {
-			l.submitBatch()
+		// After an outage the batches are larger, until they have caught up.
+		if behind := int((now()-began).Seconds()*jobsPerSecond) - int(l.acknowledged.Load()); behind > 0 {
+			l.submitBatch(min(1+behind/(5*jobsPerSecond), 8))
 		}
 	})
 	r.keep(1, 500*time.Millisecond, l.park)
@@ -132,16 +132,16 @@ func (l *jobLoad) submitOne() {
 	l.conclude(s, outcomeOf(err), []api.Receipt{{ID: made.ID}})
 }
 
-func (l *jobLoad) submitBatch() {
+func (l *jobLoad) submitBatch(hundreds int) {
 	var parts []*submission
 	var batch api.Batch
 	include := func(s *submission, requests []api.JobRequest) {
 		parts, batch.Jobs = append(parts, s), append(batch.Jobs, requests...)
 	}
-	for range 12 {
+	for range 12 * hundreds {
 		include(l.compose(someCode(200), 1+rand.IntN(9)))
 	}
-	for range 40 {
+	for range 40 * hundreds {
 		include(l.compose("", 1))
 	}
 	var reply api.BatchReply

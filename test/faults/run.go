@@ -97,7 +97,8 @@ func (r *run) play(plan Plan) {
 		}
 		m.strike()
 	}
-	r.t.Logf("%d faults in %v, on %d nodes in all", r.schedule.planned(), (now() - began).Round(time.Second), r.cluster.named)
+	r.t.Logf("%d faults in %v, on %d nodes in all; the machine was starved for %v",
+		r.schedule.planned(), (now() - began).Round(time.Second), r.cluster.named, r.schedule.starvation().Round(time.Second))
 	r.cluster.settle()
 	stopLoading()
 	r.callers.Wait()
@@ -117,14 +118,4 @@ func (r *run) play(plan Plan) {
 			return err
 		})
 	}
-}
-
-func (r *run) watchForStalls() {
-	last := now()
-	r.keep(1, 100*time.Millisecond, func() {
-		if now()-last > time.Second {
-			r.schedule.add(fault{stall, "the machine stalled", last, now()})
-		}
-		last = now()
-	})
 }

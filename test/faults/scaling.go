@@ -48,11 +48,7 @@ func (m *nemesis) restart() {
 		return
 	}
 	m.settle()
-	kind := gentle
-	if len(nodes) == len(m.nodes()) {
-		kind = harsh // What ends after the majority has gone cannot be committed.
-	}
-	defer m.schedule.begin(kind, "restart %v of %v", nodes, m.nodes())()
+	defer m.schedule.begin(gentle, "restart %v of %v", nodes, m.nodes())()
 	m.terminate(nodes)
 	m.awaitCleanExits(nodes)
 	for _, n := range nodes {
@@ -80,7 +76,7 @@ func (m *nemesis) stopAll() {
 	}
 	m.settle()
 	nodes := m.nodes()
-	defer m.schedule.begin(harsh, "stop all of %v", nodes)()
+	defer m.schedule.begin(gentle, "stop all of %v", nodes)()
 	m.order(nodes[:1], "/v1/cluster/stop", nodes)
 	m.awaitCleanExits(nodes)
 	for _, n := range nodes {

@@ -26,8 +26,8 @@ const (
 	// gentle faults are joins, graceful exits and a target's outages, which may repeat no request.
 	gentle severity = iota
 	harsh
-	// stall is a time in which the machine did not run the test. Nobody planned
-	// it, but to the nodes it is a pause.
+	// stall is a time in which the machine was starved. Nobody planned it, but
+	// to the nodes it is a pause.
 	stall
 )
 
@@ -47,7 +47,10 @@ type schedule struct {
 
 // begin records a fault, and returns the function that ends it.
 func (s *schedule) begin(kind severity, format string, args ...any) (end func()) {
-	i := s.add(fault{kind, fmt.Sprintf(format, args...), now(), never})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := len(s.faults)
+	s.faults = append(s.faults, fault{kind, fmt.Sprintf(format, args...), now(), never})
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -55,11 +58,24 @@ func (s *schedule) begin(kind severity, format string, args ...any) (end func())
 	}
 }
 
-func (s *schedule) add(f fault) (index int) {
+// starved records a stall, or lengthens the last one if that is recent.
+func (s *schedule) starved(from, to instant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.faults = append(s.faults, f)
-	return len(s.faults) - 1
+	if i := slices.IndexFunc(s.faults, func(f fault) bool { return f.severity == stall && f.end+lease >= from }); i >= 0 {
+		s.faults[i].end = to
+		return
+	}
+	s.faults = append(s.faults, fault{stall, "(the machine is starved)", from, to})
+}
+
+func (s *schedule) starvation() (total time.Duration) {
+	for _, f := range s.all() {
+		if f.severity == stall {
+			total += f.end - f.began
+		}
+	}
+	return total
 }
 
 func (s *schedule) missed(sent instant) {
