@@ -182,10 +182,17 @@ func (r *roster) records() []peerRecord {
 // admitGossip keeps two clusters apart. Gossip asks on every message, so only
 // the first refusal of each cluster is logged.
 func (n *Node) admitGossip(m membership.Member) error {
+	r := n.roster
 	if err := transport.CheckProtocol(n.self.Name, m.Name, m.Protocol); err != nil {
+		r.mu.Lock()
+		first := r.refused != m.ID
+		r.refused = m.ID
+		r.mu.Unlock()
+		if first {
+			n.logger.Warn("refused a node of another version", "error", err)
+		}
 		return err
 	}
-	r := n.roster
 	if m.Cluster == "" || r.claim(m.Cluster) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -41,11 +42,12 @@ func Embedder(t T) string {
 }
 
 // Build compiles a main package, once per process, and returns the binary's path.
-func Build(t T, pkg string) string {
+func Build(t T, pkg string, flags ...string) string {
 	t.Helper()
 	programs.Lock()
 	defer programs.Unlock()
-	if path, built := programs.paths[pkg]; built {
+	key := fmt.Sprint(pkg, flags)
+	if path, built := programs.paths[key]; built {
 		return path
 	}
 	if programs.dir == "" {
@@ -54,7 +56,7 @@ func Build(t T, pkg string) string {
 		programs.dir, programs.paths = dir, map[string]string{}
 	}
 	path := filepath.Join(programs.dir, fmt.Sprint(len(programs.paths), "-", filepath.Base(pkg)))
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, pkg)
+	build := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{pkg})...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if strings.HasPrefix(pkg, Module+"/") {
 		// From its own module, the product gets the library versions that it ships with.
@@ -63,7 +65,7 @@ func Build(t T, pkg string) string {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", pkg, err, out)
 	}
-	programs.paths[pkg] = path
+	programs.paths[key] = path
 	return path
 }
 
