@@ -170,7 +170,10 @@ func (n *Node) supervise() {
 		_ = server.Close() // Its only error is the listener's, which Shutdown closed.
 	}
 	background.Wait()
-	n.err = errors.Join(n.exitErr, n.release())
+	// A store that has failed reports the same fault again as it closes.
+	if n.err = n.release(); !errors.Is(n.err, n.exitErr) {
+		n.err = errors.Join(n.exitErr, n.err)
+	}
 	close(n.done)
 }
 

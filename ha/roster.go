@@ -44,7 +44,7 @@ type roster struct {
 	others   map[NodeID]*acquaintance
 	changed  bool
 	compared bool   // with a peer's roster, since the start
-	refused  string // the last foreign cluster that was logged
+	refused  string // the last foreign cluster, or node of another version, that was logged
 }
 
 func newRoster(self membership.Member, saved saved, fail func(error)) *roster {
