@@ -27,6 +27,8 @@ const (
 	maxBodyBytes = grid.MaxPayloadBytes + 1<<20
 	// maxPooledBytes keeps one huge body from pinning its buffer.
 	maxPooledBytes = 1 << 20
+	// largeBodyBytes is the size from which a body waits for its turn to be parsed.
+	largeBodyBytes = 32 << 10
 )
 
 var (
@@ -87,6 +89,8 @@ func (b limitedBody) Read(into []byte) (int, error) {
 	n, err := b.Reader.Read(into)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return n, b.tooLarge()
+	} else if p, refused := errors.AsType[*problem](err); refused {
+		return n, p
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return n, refuse(http.StatusBadRequest, "read the body: %v", err)
 	}
@@ -113,6 +117,10 @@ func (c *content) decode(value any, limit int64) error {
 	}()
 	if err := c.read(buffer, limit); err != nil || buffer.Len() == 0 {
 		return err
+	}
+	if buffer.Len() > largeBodyBytes {
+		decoding <- struct{}{}
+		defer func() { <-decoding }()
 	}
 	if err := json.Unmarshal(bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff")), value, strict); err != nil {
 		return explain(err)

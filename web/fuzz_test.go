@@ -20,7 +20,7 @@ func FuzzBatch(f *testing.F) {
 		var body struct {
 			Jobs batch `json:"jobs"`
 		}
-		body.Jobs = batch{server: s, faults: map[int]*api.Fault{}}
+		body.Jobs = batch{server: s, body: in, faults: map[int]*api.Fault{}}
 		var err error
 		fuzzing.Frugal(t, len(text), func() { err = in.decode(&body, maxBatchBytes) })
 		if err != nil && ProblemOf(err).Status/100 != 4 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -37,6 +38,7 @@ func (p *problem) GetHeaders() http.Header {
 
 // write answers a request that huma does not handle.
 func (p *problem) write(w http.ResponseWriter) {
+	maps.Copy(w.Header(), p.GetHeaders())
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
 	_ = encode(w, p) // The caller has gone if this fails.

@@ -113,11 +113,7 @@ func (r *result) finish(end api.QueryEnd) {
 	case r.gone:
 		return
 	case end.Error != nil && !r.sent:
-		p := &problem{*end.Error}
-		for name, values := range p.GetHeaders() {
-			r.writer.Header()[name] = values
-		}
-		p.write(r.writer)
+		(&problem{*end.Error}).write(r.writer)
 		return
 	case r.media == api.MediaRows:
 		r.buffer = append(appendJSON(r.buffer, end), '\n')

@@ -22,6 +22,8 @@ const (
 	// maxBatchJobs is checked while decoding: tiny jobs take far more memory than text.
 	maxBatchJobs = 100_000
 	maxKeyBytes  = 256
+	// A job of a batch takes about jobMemory until the reply, and is paid for jobsPerCharge at a time.
+	jobMemory, jobsPerCharge = 1 << 10, 128
 )
 
 type submission struct {
@@ -109,6 +111,7 @@ func (s *server) submitJob(ctx context.Context, in *submission) (*api.Job, error
 // batch decodes the list of an api.Batch straight into the grid's jobs.
 type batch struct {
 	server *server
+	body   content
 	origin telemetry.Origin
 	given  bool
 	jobs   []grid.Job
@@ -127,6 +130,11 @@ func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	for i := 0; decoder.PeekKind() != ']'; i++ {
 		if i == maxBatchJobs {
 			return refuse(http.StatusRequestEntityTooLarge, "the batch has more than %d jobs; split it", maxBatchJobs)
+		}
+		if i%jobsPerCharge == jobsPerCharge/2 {
+			if err := b.body.charge(jobsPerCharge * jobMemory); err != nil {
+				return err
+			}
 		}
 		r = jobRequest{}
 		if err := json.UnmarshalDecode(decoder, &r); err != nil {
@@ -175,7 +183,7 @@ func (s *server) submitBatch(ctx context.Context, in *batchSubmission) (*api.Bat
 	// Room for jobs of a usual size spares most of the list's growing.
 	const usualJobBytes = 128
 	room := min(max(in.request.ContentLength, 0), maxPooledBytes) / usualJobBytes
-	body.Jobs = batch{server: s, origin: telemetry.OriginOf(ctx), jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
+	body.Jobs = batch{server: s, body: in.content, origin: telemetry.OriginOf(ctx), jobs: make([]grid.Job, 0, room), faults: map[int]*api.Fault{}}
 	if err := in.decode(&body, maxBatchBytes); err != nil {
 		return nil, err
 	}

@@ -65,6 +65,7 @@ type server struct {
 func New(cfg Config) http.Handler {
 	router := chi.NewRouter()
 	s := &server{Config: cfg, api: humachi.New(router, describe(cfg.Version))}
+	s.api.UseMiddleware(newIntake().admit)
 	s.routeJobs()
 	s.routePipelines()
 	s.routeSchema()

@@ -40,6 +40,7 @@ func FuzzRecords(f *testing.F) {
 	b.add(recordState, 3, 1, 0, 1, 1, 1, 0, 0, 1)
 	f.Add(b.buffer[batchHeaderSize:], []byte("torn"))
 	f.Add([]byte{recordSeal}, []byte{})
+	f.Add([]byte{recordEntry, 0x80, 0x80, 0x40, 1, 1, 0, 0}, []byte{})
 	f.Fuzz(func(t *testing.T, records, tail []byte) {
 		s := segment{sequence: 1, salt: [8]byte{1, 2, 3, 4, 5, 6, 7, 8}}
 		size := binary.LittleEndian.AppendUint64(nil, uint64(len(records)))

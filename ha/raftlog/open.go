@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/gridnode/gridnode/partition"
 )
 
 // Open reads the log in dir. If there is none it makes one, unless mustExist
@@ -162,11 +164,11 @@ func (r *replay) batch(s *segment, records []byte) bool {
 		kind := rest[0]
 		rest = rest[1:]
 		switch {
-		case kind == recordEntry && numbers(5) && n[4] <= uint64(len(rest)):
+		case kind == recordEntry && numbers(5) && n[0] < partition.Max && n[4] <= uint64(len(rest)):
 			offset := s.size + batchHeaderSize + int64(len(records)-len(rest))
 			r.entry(r.log.Partition(int(n[0])), n[1], newRef(s, offset, n[2], pb.EntryType(n[3]), rest[:n[4]]))
 			rest = rest[n[4]:]
-		case kind == recordState && numbers(9):
+		case kind == recordState && numbers(9) && n[0] < partition.Max:
 			state := State{Replica: n[1], Dropped: n[2] == 1, Term: n[3], Vote: n[4], Commit: n[5], BaseIndex: n[6], BaseTerm: n[7]}
 			r.state(r.log.Partition(int(n[0])), state, n[8])
 		case kind == recordSeal:
