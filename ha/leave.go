@@ -83,7 +83,7 @@ func (n *Node) Leave(ctx context.Context, drain bool) (Exit, error) {
 	return Exit{KeepDisk: !released}, nil
 }
 
-// awaitRelease returns false, and no error, if no node stays.
+// awaitRelease returns false, and no error, if no node stays or the cluster is stopped.
 func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
 	began, first := time.Now(), n.view.Load()
 	heard, whole := began, false
@@ -105,6 +105,8 @@ func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
 		})
 		weightless := v.filter(func(s seen) bool { return s.live && s.Phase == membership.Serving && s.Weight == 0 })
 		switch {
+		case n.roster.introduce().Phase == membership.Stopped:
+			return false, nil // the groups are frozen, and will never let it go
 		case !v.informed:
 		case len(stayers) == 0 && len(weightless) == 0:
 			return false, nil

@@ -263,3 +263,19 @@ func TestAFrozenNodeStopsThoughTheWordToStopIsLost(t *testing.T) {
 		}
 	})
 }
+
+func TestStopAllEndsAnExitThatIsUnderWay(t *testing.T) {
+	inMemory(t, func(t *testing.T, c *testCluster) {
+		c.grow(2)
+		c.network.Isolate("n2", true)
+		time.AfterFunc(5*time.Second, func() {
+			if err := c.node("n1").StopAll(t.Context()); err != nil {
+				t.Error(err)
+			}
+			c.network.Isolate("n2", false)
+		})
+		if !c.leave(false, "n1")[0].KeepDisk {
+			t.Error("n1 may delete its disk")
+		}
+	})
+}
