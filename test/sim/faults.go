@@ -49,7 +49,11 @@ func (c climate) faults() []fault {
 // inflictFaults does not wait for one fault to end before the next, so they overlap.
 func (w *world) inflictFaults() {
 	w.cuts = map[[2]*host]int{}
-	for step := range faultsPerSeed {
+	steps := faultsPerSeed
+	if w.climate == gentle {
+		steps /= 2 // they are less varied, and take longer
+	}
+	for step := range steps {
 		r := w.dice("fault", step)
 		time.Sleep(between(r, 0, pick(r, 20*time.Millisecond, 2*time.Second, 5*time.Second, 8*time.Second)))
 		pick(r, w.climate.faults()...)(w, r)

@@ -6,11 +6,14 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var (
@@ -23,6 +26,7 @@ var (
 func TestSeeds(t *testing.T) {
 	// The clock moves only when all goroutines wait, so a second core would mostly spin.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, seed) })
 	}
@@ -49,11 +53,16 @@ func rerun(seed uint64) string {
 	return fmt.Sprintf("go test ./test/sim -run TestSeeds -count 20 -failfast -seed %d -seeds 1 -logs", seed)
 }
 
-// memoryFolder spares the stores' syncs the disk, where the system has a folder for that.
+// memoryFolder spares the stores' syncs the disk, where the system has a folder
+// for that. A container's is so small that the nodes would take it for a full disk.
 func memoryFolder(t *testing.T) string {
+	var room unix.Statfs_t
+	if unix.Statfs(*scratch, &room) != nil || room.Bavail*uint64(room.Bsize) < 2<<30 {
+		return t.TempDir()
+	}
 	dir, err := os.MkdirTemp(*scratch, "gridnode-sim-")
 	if err != nil {
-		return t.TempDir()
+		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
