@@ -92,7 +92,8 @@ func bearerRole(r *http.Request, grants []grant) role {
 
 // deny answers as RFC 6750 says.
 func deny(w http.ResponseWriter, r *http.Request, held, needed role) {
-	challenge, p := `Bearer realm="gridnode"`, (*problem)(nil)
+	var p *problem
+	challenge := `Bearer realm="gridnode"`
 	switch {
 	case held != roleNone:
 		challenge += `, error="insufficient_scope", scope="` + needed.String() + `"`
