@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gridnode/gridnode/ha"
+	"github.com/gridnode/gridnode/web"
 )
 
 const (
@@ -143,6 +144,7 @@ func (n *Node) supervise() {
 	server := &http.Server{
 		Handler: n.handler, ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ConnState: web.NewConnections().Track,
 	}
 	if n.listener != nil {
 		background.Go(func() { broken <- fmt.Errorf("serve the API: %w", server.Serve(n.listener)) })

@@ -18,6 +18,7 @@ type parsing struct {
 	reach    reach
 	problems Problems
 	faults   int // counts those past maxProblems too
+	patterns int // see expr.Options
 }
 
 // At is a place in a definition. That of a key which is not given is the place of its parent.

@@ -41,6 +41,7 @@ func (a At) compile(options expr.Options) *expr.Program {
 	} else if !a.expect(scalarNode, "an expression (in quotes, if it has a comma or starts with [ or {)") {
 		return nil
 	}
+	options.Patterns = &a.parsing.patterns
 	program, err := expr.Compile(source, options)
 	if fault, ok := errors.AsType[*expr.Error](err); ok {
 		if !a.node.quoted && strings.Count(source, "(") > strings.Count(source, ")") {

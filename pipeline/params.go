@@ -108,6 +108,9 @@ func (p *Param) convert(v record.Value) (record.Value, error) {
 // BindParams checks the given params, types them and adds the defaults. Text
 // from a command line is given as record.Text.
 func (d *Definition) BindParams(given map[string]record.Value) (Params, error) {
+	if len(given) > len(d.Params)+maxProblems {
+		return nil, fmt.Errorf("%d params are given, and the pipeline has %d", len(given), len(d.Params))
+	}
 	var faults []error
 	names := make([]string, len(d.Params))
 	bound := Params{}

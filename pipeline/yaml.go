@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -88,10 +87,8 @@ func (r *yamlReader) read(data []byte) *node {
 		return r.fail(1, 1, "%v", err)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	for i, line := range bytes.Split([]byte(text), []byte("\n")) {
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return r.fail(i+1, 1, "this line is not UTF-8 text; save the file as UTF-8")
-		}
+	if r.checkLines(text); r.problem != nil {
+		return nil
 	}
 	tokens := lexer.Tokenize(text)
 	r.checkSpaces(text, tokens)

@@ -1,6 +1,11 @@
 package pipeline
 
-import "github.com/goccy/go-yaml/token"
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml/token"
+)
 
 // Bounds on a definition. A schema of a few thousand fields fits in each.
 const (
@@ -12,7 +17,36 @@ const (
 	maxPathBytes       = 32 << 20 // and gives every value a copy of the keys that lead to it
 	maxExpandedBytes   = 4 << 20  // of all values, counting each use of an alias
 	nodeBytes          = 16       // what a value counts for besides its text
+	// maxSigns bounds brackets and commas, in quotes too: the lexer makes all its tokens before they can be counted.
+	maxSigns = 200_000
+	// maxTrimmedBytes bounds what the lexer copies, which is a block of text again for each blank line at its end.
+	maxTrimmedBytes = 16 << 20
 )
+
+// checkLines bounds the lexer's work before it starts.
+func (r *yamlReader) checkLines(text string) {
+	number, signs, offset, trimmed := 0, 0, 0, 0
+	for line := range strings.Lines(text) {
+		number, offset = number+1, offset+len(line)
+		for _, sign := range []string{"[", "]", "{", "}", ","} {
+			signs += strings.Count(line, sign)
+		}
+		if trimmed += offset; strings.TrimSpace(line) != "" {
+			trimmed = 0
+		}
+		switch {
+		case !utf8.ValidString(line) || strings.IndexByte(line, 0) >= 0:
+			r.fail(number, 1, "this line is not UTF-8 text; save the file as UTF-8")
+		case signs > maxSigns:
+			r.fail(number, 1, "a definition may have at most %d brackets and commas", maxSigns)
+		case trimmed > maxTrimmedBytes:
+			r.fail(number, 1, "there are too many blank lines in a row here")
+		default:
+			continue
+		}
+		return
+	}
+}
 
 // level is an open list or map.
 type level struct {

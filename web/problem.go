@@ -21,6 +21,8 @@ const (
 	// retryAfter, in seconds, is the shortest wait that the header can say. Full
 	// queues and elections usually clear faster.
 	retryAfter = "1"
+	// A problem may quote a request, and stays readable however long that is.
+	maxDetailBytes, maxMessageBytes = 16 << 10, 2 << 10
 )
 
 // problem is an api.Problem with the methods by which huma writes an error.
@@ -45,13 +47,22 @@ func (p *problem) write(w http.ResponseWriter) {
 }
 
 func refuse(status int, format string, args ...any) *problem {
-	return &problem{api.Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}}
+	return &problem{api.Problem{Title: http.StatusText(status), Status: status, Detail: abridge(fmt.Sprintf(format, args...), maxDetailBytes)}}
+}
+
+// abridge leaves out the middle of a message, which is where it quotes the request.
+func abridge(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit/2]+"…"+text[len(text)-limit/2:], "")
 }
 
 func faulty(status int, faults ...api.Fault) *problem {
 	lines := make([]string, len(faults))
 	for i, f := range faults {
-		lines[i] = f.Location + ": " + f.Message
+		faults[i].Message = abridge(f.Message, maxMessageBytes)
+		lines[i] = f.Location + ": " + faults[i].Message
 	}
 	p := refuse(status, "%s", strings.Join(lines, "\n"))
 	p.Errors = faults

@@ -20,6 +20,9 @@ import (
 // lastWordPatience is how long past a query's time limit its answer may still be written.
 const lastWordPatience = 5 * time.Second
 
+// maxArgs is as many parameters as the longest SQL has room for.
+const maxArgs = 1 << 19
+
 func (s *server) routeQuery() {
 	const path = "/v1/query"
 	route(s, operation{http.MethodPost, path, "query", "Run SQL over the grid's tables", 0, jsonBody[api.QueryRequest](s, true)}, s.query)
@@ -41,6 +44,9 @@ func (s *server) query(ctx context.Context, in *queryInput) (func(huma.Context),
 	var body api.QueryRequest
 	if err := in.decode(&body, maxBodyBytes); err != nil {
 		return nil, err
+	}
+	if len(body.Args) > maxArgs {
+		return nil, invalid("body.args", "there are more than %d", maxArgs)
 	}
 	request := query.Request{SQL: body.SQL, Stale: body.Stale, IdempotencyKey: in.IdempotencyKey}
 	if held := roleOf(ctx); held < roleSubmit {

@@ -25,6 +25,8 @@ const (
 	maxDepth = 500
 	// maxText bounds the text that one record's expressions may build.
 	maxText = 256 << 20
+	// maxPatternSize bounds regular expressions with their repeats written out, as they are once compiled.
+	maxPatternSize = 100_000
 )
 
 // Mode is what an expression is for, which decides how it treats what is not there.
@@ -65,6 +67,8 @@ type Options struct {
 	Resolve func(Name) (Variable, error)
 	// Watch, if set, gives a path such as customer.name a place in Frame.Found.
 	Watch func(path string) int
+	// Patterns, if set, sums the size of the regular expressions of several programs, which then share one limit.
+	Patterns *int
 }
 
 // Error is a fault in the text of an expression.
@@ -103,6 +107,9 @@ func Compile(source string, options Options) (*Program, error) {
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, syntaxError(source, err)
+	}
+	if options.Patterns == nil {
+		options.Patterns = new(int)
 	}
 	c := &compiler{Options: options, source: []rune(source), program: &Program{Source: source}, tested: map[string]*bool{}}
 	if options.Mode == Rule || options.Mode == Filter {

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -237,9 +238,25 @@ func (c *compiler) pattern(node ast.Node) *regexp.Regexp {
 		c.failf(node, "a pattern must be written out in quotes")
 		return nil
 	}
+	if parsed, err := syntax.Parse(literal.Value, syntax.Perl); err == nil {
+		if *c.Patterns += patternSize(parsed); *c.Patterns > maxPatternSize {
+			c.failf(node, "the patterns of a definition may have %d parts in all, counting x{9} as nine", maxPatternSize)
+			return nil
+		}
+	}
 	pattern, err := regexp.Compile(literal.Value)
 	if err != nil {
 		c.failf(node, "%v", err)
 	}
 	return pattern
+}
+
+func patternSize(pattern *syntax.Regexp) (size int) {
+	if pattern.Op == syntax.OpLiteral {
+		return len(pattern.Rune)
+	}
+	for _, part := range pattern.Sub {
+		size += patternSize(part)
+	}
+	return max(size, 1) * max(pattern.Min, pattern.Max, 1)
 }

@@ -110,12 +110,14 @@ func (s *Script) number(parameters []*ast.BindParam) {
 			s.Args, s.arguments[p] = max(s.Args, p.Number), p.Number
 		}
 	}
+	named := map[string]int{}
 	for _, p := range parameters {
 		if s.arguments[p] == 0 {
-			if !slices.Contains(s.Named, p.Raw) {
+			if named[p.Raw] == 0 {
 				s.Named = append(s.Named, p.Raw)
+				named[p.Raw] = s.Args + len(s.Named)
 			}
-			s.arguments[p] = s.Args + 1 + slices.Index(s.Named, p.Raw)
+			s.arguments[p] = named[p.Raw]
 		}
 	}
 }

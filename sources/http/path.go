@@ -16,7 +16,13 @@ type path struct {
 	steps []spec.Selector
 }
 
+// maxPathBytes also bounds nesting, for which the library has no limit.
+const maxPathBytes = 4 << 10
+
 func (p *path) UnmarshalText(text []byte) error {
+	if len(text) > maxPathBytes {
+		return fmt.Errorf("a JSONPath may be at most %d KiB long", maxPathBytes>>10)
+	}
 	parsed, err := jsonpath.Parse(string(text))
 	if err != nil {
 		return fmt.Errorf("%q is not a JSONPath such as $.data or $['@odata.nextLink']: %w", text, err)
