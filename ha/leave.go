@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -87,6 +88,7 @@ func (n *Node) Leave(ctx context.Context, drain bool) (Exit, error) {
 func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
 	began, first := time.Now(), n.view.Load()
 	heard, whole := began, false
+	unhindered, fewest := began, math.MaxInt
 	for wait := leavePoll; ; wait = min(wait+wait/8, 10*leavePoll) {
 		held, err := ask(ctx, n.loop, n.loop.heldBy)
 		if err != nil || len(held) == 0 {
@@ -118,6 +120,11 @@ func (n *Node) awaitRelease(ctx context.Context) (bool, error) {
 			heard = time.Now()
 		case time.Since(heard) > leavePatience:
 			return false, fmt.Errorf("node %s should take over, but does not answer", stayers[0].Name)
+		}
+		if full := n.diskInTheWay(v, held); full == nil || len(held) < fewest {
+			unhindered, fewest = time.Now(), min(fewest, len(held))
+		} else if time.Since(unhindered) > leavePatience {
+			return false, full
 		}
 		for _, h := range held {
 			ownerless := min(time.Since(began), time.Since(h.servedAt))

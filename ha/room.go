@@ -1,6 +1,9 @@
 package ha
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/ha/membership"
 )
@@ -28,4 +31,19 @@ func (n *Node) ShortOfDisk(partition int) (name string, short bool) {
 		}
 	}
 	return "", false
+}
+
+// diskInTheWay names a disk that may be why partitions do not let this node go.
+func (n *Node) diskInTheWay(v *view, held []holdup) error {
+	if n.disk.Exhausted() {
+		return fmt.Errorf("%w on this node", disk.ErrExhausted)
+	}
+	for _, m := range v.shortOfDisk {
+		if m.ID != string(n.self.ID) && slices.ContainsFunc(held, func(h holdup) bool {
+			return h.partition < len(v.plan) && slices.Contains(v.plan[h.partition].Replicas, m.ID)
+		}) {
+			return fmt.Errorf("node %s should take over, but its disk is nearly full: free some space there, or add a node", m.Name)
+		}
+	}
+	return nil
 }

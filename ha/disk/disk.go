@@ -176,17 +176,25 @@ func (g *Guard) Await(bytes int64) error {
 		}
 		if !starved {
 			starved = true
-			defer g.starved.Add(-1)
-			if g.starved.Add(1) == 1 {
-				g.logger.Error("the disk is full, so this node stands still until space is freed", "data_dir", g.dir)
-			}
+			defer g.starve()()
 		}
 	}
 }
 
+func (g *Guard) starve() (fed func()) {
+	if g.starved.Add(1) == 1 {
+		g.logger.Error("the disk is full, so this node stands still until space is freed", "data_dir", g.dir)
+	}
+	return func() { g.starved.Add(-1) }
+}
+
 // Write awaits room and calls write, again for as long as another program takes that room first.
 func (g *Guard) Write(bytes int64, write func() error) error {
-	for {
+	for failures := 0; ; failures++ {
+		// A quota, or a disk with no inodes left, refuses writes while it shows free space.
+		if failures == 2 {
+			defer g.starve()()
+		}
 		if err := g.Await(bytes); err != nil {
 			return err
 		}
