@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -18,6 +19,9 @@ const (
 	// parquetBuffers is shared among the columns, each of which is read from its own place in the file.
 	parquetBuffers = 8 << 20
 )
+
+// decodedBlocks spares the collector most of a read's garbage, each round of which may set a new peak of memory.
+var decodedBlocks = sync.Pool{New: func() any { return new(record.Block) }}
 
 // parquetReader decodes in Next, since a column's pages do not end where rows do. Its position is a count of Records.
 type parquetReader struct {
@@ -105,7 +109,7 @@ func (r *parquetReader) Next(size int) (pipeline.Chunk, error) {
 	if r.at.Records >= r.end {
 		return pipeline.Chunk{}, io.EOF
 	}
-	decoded := new(record.Block)
+	decoded := decodedBlocks.Get().(*record.Block)
 	bytes, err := r.decode(decoded, size)
 	return pipeline.Chunk{Bytes: bytes, Parse: func(b *record.Block) error {
 		b.Header, b.Malformed = true, append(b.Malformed, decoded.Malformed...)
@@ -113,13 +117,16 @@ func (r *parquetReader) Next(size int) (pipeline.Chunk, error) {
 			copy(b.Add(row.Schema, row.Row), row.Values)
 		}
 		return nil
+	}, Release: func() {
+		decoded.Reset()
+		decodedBlocks.Put(decoded)
 	}}, err
 }
 
 func (r *parquetReader) decode(b *record.Block, size int) (bytes int, err error) {
 	defer r.explain(&err)
 	const valueBytes = 32
-	r.cells.block = b
+	r.cells.block = new(record.Block) // for the texts, which Parse does not copy
 	// Whole batches are read, and a chunk of short rows has about as many as the last.
 	b.Reserve(r.lastRows, r.lastRows*r.schema.Len())
 	defer func() { r.lastRows = len(b.Records) }()
@@ -153,7 +160,7 @@ func (r *parquetReader) enterGroup() error {
 	skip := r.at.Records
 	for i, group := range r.file.RowGroups() {
 		if skip < group.NumRows() {
-			r.guard.enter(&r.file.Metadata().RowGroups[i])
+			r.guard.enter(&r.file.Metadata().RowGroups[i], &r.file.Metadata().RowGroups[0])
 			r.rows, r.left = group.Rows(), group.NumRows()-skip
 			return r.rows.SeekToRow(skip)
 		}
