@@ -3,7 +3,6 @@ package files
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -73,8 +72,8 @@ func (b *bucket) explain(key string, err error) error {
 		return nil
 	}
 	e := &remoteError{message: b.Show(key) + ": " + b.secrets.Excerpt([]byte(err.Error())), passing: !errors.Is(err, httpclient.ErrDenied)}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		e.passing, e.message = false, e.message+"; for a private authority, name its certificate in SSL_CERT_FILE"
+	if httpclient.Untrusted(err) {
+		e.passing, e.message = false, e.message+httpclient.TrustHint
 	}
 	if reply, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		status := reply.StatusCode

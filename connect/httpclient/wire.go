@@ -3,6 +3,8 @@ package httpclient
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -85,11 +87,24 @@ func (c *Client) send(ctx context.Context, req Request) (*Reply, error) {
 		return nil, req.failure(Retry, fmt.Sprintf("no complete reply within the timeout of %s", req.Timeout))
 	case errors.Is(err, ErrDenied), errors.Is(err, errTooLarge):
 		return nil, req.failure(Fail, req.Secrets.Redact(err.Error()))
+	case Untrusted(err):
+		return nil, req.failure(Fail, req.Secrets.Excerpt([]byte(err.Error()))+TrustHint)
 	case errors.Is(err, io.EOF):
 		return nil, req.failure(Retry, errResend.Error())
 	default:
 		return nil, req.failure(Retry, req.Secrets.Excerpt([]byte(err.Error())))
 	}
+}
+
+// TrustHint ends the message of an error that is Untrusted.
+const TrustHint = "; for a private authority, name its certificate in SSL_CERT_FILE"
+
+// Untrusted reports whether a server's certificate was refused for a reason that waiting does not
+// cure. One that has expired is an outage, which its owner will end.
+func Untrusted(err error) bool {
+	_, refused := errors.AsType[*tls.CertificateVerificationError](err)
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
+	return refused && (!ok || invalid.Reason != x509.Expired)
 }
 
 func (c *Client) exchange(ctx context.Context, req Request, progress func()) (*Reply, error) {

@@ -41,9 +41,7 @@ func checkTLS(t *testing.T, plain place, address string) {
 	_, err := secure.read(t, client, "changing.csv")
 	wantRefusal(t, err, "certificate")
 	_, err = place{url: server.URL, auth: "{bearer: a-token}"}.read(t, client, "export.csv")
-	if !strings.Contains(fmt.Sprint(err), "certificate signed by unknown authority") {
-		t.Errorf("a URL whose certificate is not trusted: %v", err)
-	}
+	wantRefusal(t, err, "SSL_CERT_FILE")
 
 	dir := t.TempDir()
 	authority := filepath.Join(dir, "authority.pem")
