@@ -111,7 +111,7 @@ func (o *output) create(ctx context.Context, ending string, head []byte, body fu
 // explainLoss words the errors that mean a committed part is not as it was left.
 func explainLoss(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("records already written are gone, because a hidden file was removed or the folder is not shared by all nodes; start a new feed: %w", err)
+		return fmt.Errorf("records already written are gone, because a hidden file was removed, the folder is not shared by all nodes, or the feed was restored from a backup and has ended since; start a new feed: %w", err)
 	}
 	return err
 }

@@ -40,8 +40,3 @@ func backUpToS3(t *testing.T, p place, address string) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "not-the-secret")
 	refused("$AWS_SECRET_ACCESS_KEY", "backup", "--verify", url)
 }
-
-func TestBackupInS3(t *testing.T) {
-	p, address := startSeaweed(t)
-	backUpToS3(t, p, address)
-}

@@ -147,6 +147,7 @@ func TestS3(t *testing.T) {
 		}
 	})
 	t.Run("over TLS", func(t *testing.T) { checkTLS(t, p, address) })
+	t.Run("a backup", func(t *testing.T) { backUpToS3(t, p, address) })
 	t.Run("a node is killed", func(t *testing.T) { killDuringUploads(t, p, address) })
 }
 
