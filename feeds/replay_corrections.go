@@ -179,6 +179,8 @@ func (c *Corrections) fromJSON(v *storedViolation, original record.Record, given
 			r.Values[i] = was
 		case was.Kind() == record.KindText && is.IsString():
 			r.Values[i] = record.Text(is.Str()).Marked(was.Mark())
+		case is.IsObject():
+			r.Values[i] = is.Marked(was.Mark())
 		}
 	}
 	return r, nil
@@ -217,6 +219,8 @@ func fromCells(original, row record.Record, malformed bool) record.Record {
 		}
 		if values[place], edited = editedValue(was, cell), true; malformed && cell.String() == "" {
 			values[place] = record.Value{}
+		} else if values[place].IsObject() {
+			values[place] = values[place].Marked(was.Mark())
 		}
 	}
 	if !edited {

@@ -2,7 +2,7 @@ package formats
 
 import (
 	"bytes"
-	"slices"
+	"strings"
 
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -49,6 +49,24 @@ func (t *table) decimalMarks(text []byte, options Options) []byte {
 	return marks
 }
 
+// fractionNames has the folded names under which a file may hold the schema's decimals and floats.
 func fractionNames(fields []pipeline.Field) map[string]bool {
-	return foldedNames(slices.DeleteFunc(slices.Clone(fields), func(f pipeline.Field) bool { return f.Type != "decimal" && f.Type != "float" }))
+	names := map[string]bool{}
+	for _, field := range fields {
+		if field.Type == "decimal" || field.Type == "float" {
+			_, leaf := endsOf(field)
+			names[foldName(field.From)], names[leaf] = true, true
+		}
+	}
+	return names
+}
+
+// endsOf returns the folded first and last names of a field's path, as the file spells them.
+func endsOf(field pipeline.Field) (root, leaf string) {
+	from := foldName(field.From)
+	if field.From == field.Name {
+		return from, from
+	}
+	path := strings.Split(strings.TrimSuffix(strings.TrimPrefix(from, "$."), ".#text"), ".")
+	return path[0], strings.TrimPrefix(path[len(path)-1], "@")
 }

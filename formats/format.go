@@ -160,7 +160,7 @@ type Options struct {
 	// MayBeEmpty says that the feed has its records elsewhere, as when one of many parts has none.
 	MayBeEmpty bool
 
-	cells numberCells
+	cells NumberCells
 }
 
 // Position is a record boundary in a file.

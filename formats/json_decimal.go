@@ -2,88 +2,148 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
-// numberCells gives the decimal mark, or 0, of each numeric field of the schema by its folded name.
-// It is nil for a JSON file with no decimal commas, whose strings have a point as its numbers do.
-type numberCells map[string]byte
+// NumberCells gives the decimal mark, or 0, of each member that is or holds a numeric field, by its
+// folded name. It is nil for JSON with no decimal commas, whose strings have a point as its numbers do.
+type NumberCells map[string]byte
+
+// DecimalSigns names the fields whose strings have shown a decimal point, and a decimal comma, in
+// the first MiB of some JSON.
+type DecimalSigns struct {
+	Sampled int      `json:"sampled"`
+	Points  []string `json:"points,omitzero"`
+	Commas  []string `json:"commas,omitzero"`
+}
 
 // withNumberCells has a JSON reader take the strings in numeric fields as a table's cells are taken.
 func withNumberCells(open opener) opener {
-	return func(in Input, options Options, at Position) (_ Reader, err error) {
-		if options.cells, err = findNumberCells(in, options); err != nil {
-			return nil, err
+	return func(in Input, options Options, at Position) (Reader, error) {
+		var signs DecimalSigns
+		if options.Decimal == 0 && len(fractionNames(options.Fields)) > 0 {
+			w, err := openText(in, options.Encoding, Position{})
+			if err == nil {
+				err = w.fill(sampleBytes)
+			}
+			if err != nil {
+				return nil, err
+			}
+			signs = signs.After(options.Fields, record.Text(record.View(w.text)))
 		}
+		options.cells = signs.Cells(options.Fields, options.Decimal)
 		return open(in, options, at)
 	}
 }
 
-func findNumberCells(in Input, options Options) (numberCells, error) {
-	cells := numberCells{}
-	for _, field := range options.Fields {
-		if field.Type == "int" || field.Type == "decimal" || field.Type == "float" {
-			cells[foldName(field.From)] = options.Decimal
+// After returns the signs with those in more JSON text.
+func (s DecimalSigns) After(fields []pipeline.Field, more ...record.Value) DecimalSigns {
+	fractions := fractionNames(fields)
+	var sample []byte
+	for _, v := range more {
+		if len(fractions) == 0 || s.Sampled >= sampleBytes {
+			break
+		}
+		sample = append(sample[:0], v.Str()[:min(len(v.Str()), sampleBytes-s.Sampled)]...)
+		s.Sampled += len(sample)
+		for name, text := range numericStrings(sample) {
+			if name = foldName(name); fractions[name] {
+				s.Points, s.Commas = noteMark(s.Points, '.', name, text), noteMark(s.Commas, ',', name, text)
+			}
 		}
 	}
-	if len(cells) == 0 || options.Decimal != 0 {
-		return cells, nil
+	return s
+}
+
+func noteMark(names []string, mark byte, name, text string) []string {
+	if strings.IndexByte(text, mark) < 0 || slices.Contains(names, name) || record.DecimalMark(text) != mark {
+		return names
 	}
-	w, err := openText(in, options.Encoding, Position{})
-	if err == nil {
-		err = w.fill(sampleBytes)
+	return append(slices.Clip(names), strings.Clone(name))
+}
+
+// Cells returns the marks that follow from the signs, unless one is given.
+func (s DecimalSigns) Cells(fields []pipeline.Field, given byte) NumberCells {
+	if given == 0 && len(s.Commas) == 0 {
+		return nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	fractions, points, commas := fractionNames(options.Fields), map[string]bool{}, map[string]bool{}
-	for name, text := range numericStrings(w.text[:min(len(w.text), sampleBytes)]) {
-		if name = foldName(name); !fractions[name] {
-			continue
-		}
-		if !commas[name] && strings.Contains(text, ",") {
-			commas[name] = record.DecimalMark(text) == ','
-		}
-		if !points[name] && strings.Contains(text, ".") {
-			points[name] = record.DecimalMark(text) == '.'
-		}
-	}
-	usual := true
-	for name := range cells {
-		if usual = usual && !commas[name]; commas[name] && !points[name] {
-			cells[name] = ','
-		} else if points[name] && !commas[name] {
-			cells[name] = '.'
+	cells, wholes := NumberCells{}, []string{}
+	for _, field := range fields {
+		from := foldName(field.From)
+		switch root, leaf := endsOf(field); field.Type {
+		case "int":
+			wholes = append(wholes, from, root)
+		case "decimal", "float":
+			cells.agree(from, cmp.Or(given, s.markOf(from)))
+			cells.agree(root, cmp.Or(given, s.markOf(leaf)))
 		}
 	}
-	if usual {
-		return nil, nil
+	for _, name := range wholes {
+		cells[name] = cmp.Or(cells[name], given)
 	}
-	return cells, nil
+	return cells
+}
+
+func (s DecimalSigns) markOf(name string) byte {
+	switch point, comma := slices.Contains(s.Points, name), slices.Contains(s.Commas, name); {
+	case point == comma:
+		return 0
+	case point:
+		return '.'
+	}
+	return ','
+}
+
+// agree leaves a member that holds several fields without a mark, unless they have the same.
+func (c NumberCells) agree(name string, mark byte) {
+	if other, shared := c[name]; shared && other != mark {
+		mark = 0
+	}
+	c[name] = mark
 }
 
 // numericStrings yields the members of JSON text whose values are strings that look like numbers.
 // It goes by quotes alone, so that neither a broken line nor the end of a sample stops it.
 func numericStrings(text []byte) func(yield func(name, value string) bool) {
 	return func(yield func(name, value string) bool) {
+		var line, name []byte
+		var gap string // what has followed the last string, without spaces
 		for rest := text; len(rest) > 0; {
-			var line, name []byte
 			for line, rest = cutLine(rest); ; {
-				between, opened, _ := bytes.Cut(line, []byte{'"'})
-				end := stringEnd(opened)
+				start := bytes.IndexByte(line, '"')
+				if start < 0 {
+					start = len(line)
+				}
+				if len(gap) <= len(":") {
+					gap += record.View(bytes.TrimSpace(line[:start]))
+				}
+				end := stringEnd(line[min(start+1, len(line)):])
 				if end < 0 {
 					break
 				}
-				value := opened[:end]
-				if looksLikeNumber(value) && string(bytes.TrimSpace(between)) == ":" && !yield(record.View(name), record.View(value)) {
+				value := unquoted(line[start : start+end+2])
+				if gap == ":" && looksLikeNumber(value) && !yield(record.View(name), record.View(value)) {
 					return
 				}
-				name, line = value, opened[end+1:]
+				name, gap, line = value, "", line[start+end+2:]
 			}
 		}
 	}
+}
+
+func unquoted(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted) // the reader reports what is wrong with it
+	return text
 }
 
 // stringEnd finds the quote that closes a JSON string, or -1.
@@ -99,7 +159,8 @@ func stringEnd(text []byte) int {
 	return -1
 }
 
-func (c numberCells) apply(b *record.Block) {
+// Apply marks the numeric fields of a block's records.
+func (c NumberCells) Apply(b *record.Block) {
 	if len(c) == 0 {
 		return
 	}
@@ -118,6 +179,8 @@ func (c numberCells) apply(b *record.Block) {
 		for i, mark := range marks {
 			if r.Values[i].IsString() {
 				r.Values[i] = record.Text(r.Values[i].Str()).Marked(mark)
+			} else if r.Values[i].IsObject() {
+				r.Values[i] = r.Values[i].Marked(cmp.Or(mark, record.EitherMark))
 			}
 		}
 	}

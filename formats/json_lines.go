@@ -65,7 +65,7 @@ func (r *linesReader) Next(size int) (pipeline.Chunk, error) {
 				addJSON(b, line, row)
 			}
 		}
-		cells.apply(b)
+		cells.Apply(b)
 		return nil
 	}}, nil
 }

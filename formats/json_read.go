@@ -66,7 +66,7 @@ func (r *jsonReader) Next(size int) (pipeline.Chunk, error) {
 			}
 			addJSON(b, s.text, start.Records+int64(i)+1)
 		}
-		cells.apply(b)
+		cells.Apply(b)
 		return nil
 	}}, nil
 }

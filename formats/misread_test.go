@@ -117,6 +117,8 @@ func TestJSONStringsAreReadAsCellsAre(t *testing.T) {
 	}{
 		{`{"price": "3,50"}`, 0, "1200"},
 		{`{"note":"a \" b","Price":"3,50"}`, 0, "1200"},
+		{`{"pr\u0069ce":"1\u00a0200,5"}`, 0, "1200"},
+		{"{\"price\":\n  \"3,50\"}", 0, "1200"},
 		{`{"price":"3.5","sizes":"1,2"}`, 0, "1.200"},
 		{`{"price":3.5}`, 0, "1.200"},
 		{`{"price":"3,50"} {"price":"3.5"}`, 0, "could be"},

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -132,6 +133,9 @@ func (p *xmlParser) child(depth int) (record.Value, error) {
 	if len(p.names) > base {
 		content = record.Object(record.Record{Schema: p.shape(depth, p.names[base:]), Values: p.values[base:]})
 		p.names, p.values = p.names[:base], p.values[:base]
+		if p.mark != 0 || p.commas {
+			content = content.Marked(cmp.Or(p.mark, record.EitherMark))
+		}
 	}
 	return content, err
 }

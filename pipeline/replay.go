@@ -95,7 +95,7 @@ func KindsOf(r record.Record, marks []byte) string {
 			v = v.Marked(marks[i])
 		}
 		if v.Mark() != 0 {
-			letter = v.Mark()
+			letter, telling = v.Mark(), true
 		} else if v.Zoneless() && !v.IsNull() {
 			letter = wallKind
 		}
@@ -130,6 +130,9 @@ func (v *Violation) Restore(b *record.Block) bool {
 func restored(v record.Value, letter byte) record.Value {
 	if letter < firstKind && v.IsString() {
 		return record.Text(v.Str()).Marked(letter)
+	}
+	if letter < firstKind {
+		return v.Marked(letter)
 	}
 	if letter == wallKind {
 		return record.Wall(restored(v, firstKind+byte(record.KindTimestamp)).Time())

@@ -150,8 +150,12 @@ func (t *transformer) load(pl *plan, r *record.Record, marks []byte) *fault {
 			}
 		}
 		if b.path != nil {
+			mark := v.Mark()
 			for _, name := range b.path {
 				v = v.Member(name)
+			}
+			if mark != 0 && v.IsString() && in.converter != nil && in.converter.IsNumber() {
+				v = record.Text(v.Str()).Marked(mark)
 			}
 			t.bound[i] = t.bound[i] || v.Kind() != record.KindAbsent
 		}

@@ -48,17 +48,25 @@ func NewType(kind Kind, format string, zone *time.Location) (Type, error) {
 // Kind is the kind of the values that Convert returns.
 func (t *Type) Kind() Kind { return t.kind }
 
-// Marked returns a cell that knows its column's decimal mark. Other kinds are unchanged.
+// IsNumber reports whether the type is int, decimal or float.
+func (t *Type) IsNumber() bool { return t.kind >= KindInt && t.kind <= KindFloat }
+
+// EitherMark is the mark of an object whose strings may have a decimal point or a decimal comma.
+// With no mark at all they have a point.
+const EitherMark = '?'
+
+// Marked returns a cell that knows its column's decimal mark, or an object that knows the mark of
+// the strings in it. Other kinds are unchanged.
 func (v Value) Marked(mark byte) Value {
-	if v.kind == KindText {
+	if v.kind == KindText || v.kind == KindJSON {
 		v.fine = int32(mark)
 	}
 	return v
 }
 
-// Mark is the decimal mark that Marked gave a cell, or 0.
+// Mark is the decimal mark that Marked gave a value, or 0.
 func (v Value) Mark() byte {
-	if v.kind != KindText {
+	if v.kind != KindText && v.kind != KindJSON {
 		return 0
 	}
 	return byte(v.fine)
@@ -188,7 +196,7 @@ func (t *Type) toExact(v Value) (Value, error) {
 			return ambiguous.WithComma, nil
 		}
 		if v.kind == KindText {
-			return v, fmt.Errorf(`%w; set decimal: "." or decimal: "," on the source`, err)
+			return v, fmt.Errorf(`%w; set decimal: "." or decimal: "," on a file source, or give the field a format`, err)
 		}
 		return v, fmt.Errorf(`%w; give the field format: "1,234.56" or format: "1.234,56"`, err)
 	}

@@ -83,3 +83,31 @@ func TestRealFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestNestedNumbersHaveOneReading(t *testing.T) {
+	const schema = "schema: {price: {type: decimal, from: item.price}}\nsteps: [{select: [price]}]"
+	texts := map[string]func(prices ...string) string{
+		"a.jsonl": func(prices ...string) string {
+			return `{"item":{"price":"` + strings.Join(prices, `"}}`+"\n"+`{"item":{"price":"`) + `"}}`
+		},
+		"a.xml": func(prices ...string) string {
+			return "<all><row><item><price>" + strings.Join(prices, "</price></item></row><row><item><price>") + "</price></item></row></all>"
+		},
+	}
+	for _, c := range []struct{ file, keys, others, want string }{
+		{"a.jsonl", "", "3.5", "1.200"},
+		{"a.jsonl", "", "3,50", "1200"},
+		{"a.jsonl", "", "3,50 3.5", ""},
+		{"a.jsonl", `, decimal: ","`, "3", "1200"},
+		{"a.xml", ", records: /all/row", "3.5", "1.200"},
+		{"a.xml", ", records: /all/row", "3,50", ""},
+		{"a.xml", `, records: /all/row, decimal: ","`, "3", "1200"},
+	} {
+		env := folder(t, c.file, texts[c.file](strings.Fields("1.200 "+c.others)...))
+		out, violations, err := throughGate(t, env, "path: "+c.file+c.keys, schema)
+		must(t, err)
+		if c.want == "" && !strings.Contains(fmt.Sprint(violations), "could be") || c.want != "" && !strings.HasPrefix(out, `{"price":`+c.want+"}") {
+			t.Errorf("%+v: got %s and %q", c, out, violations)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/gridnode/gridnode/connect/httpclient"
+	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 )
 
@@ -23,6 +24,8 @@ type position struct {
 	// Content is the hash of the last page's records, where pages are counted.
 	Content uint64 `json:"content,omitzero"`
 	Trail   trail  `json:"trail,omitzero"`
+	// Signs settles "1.200" on a page that shows no decimal mark of its own.
+	Signs formats.DecimalSigns `json:"signs,omitzero"`
 }
 
 func decodePosition(cursor pipeline.Cursor) (at position, err error) {

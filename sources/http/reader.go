@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gridnode/gridnode/connect/httpcall"
+	"github.com/gridnode/gridnode/formats"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 )
@@ -37,7 +38,8 @@ func (r *reader) Page(ctx context.Context, emit func(pipeline.Chunk) error) (pip
 	if err != nil {
 		return pipeline.Page{}, httpcall.Classify(err)
 	}
-	if err := emitRecords(p.records, emit); err != nil {
+	next.Signs = r.at.Signs.After(r.env.Fields, p.records...)
+	if err := emitRecords(p.records, next.Signs.Cells(r.env.Fields, 0), emit); err != nil {
 		return pipeline.Page{}, err
 	}
 	r.at = next
@@ -65,13 +67,13 @@ func (r *reader) read(p *page) (next position, more bool, err error) {
 // Close has nothing to do: the connections belong to the client.
 func (*reader) Close() error { return nil }
 
-func emitRecords(records []record.Value, emit func(pipeline.Chunk) error) error {
+func emitRecords(records []record.Value, cells formats.NumberCells, emit func(pipeline.Chunk) error) error {
 	for first := 0; first < len(records); {
 		end, size := first, 0
 		for ; end < len(records) && end-first < blockRecords && size < blockBytes; end++ {
 			size += len(records[end].Str())
 		}
-		if err := emit(chunkOf(records[first:end], int64(first)+1, size)); err != nil {
+		if err := emit(chunkOf(records[first:end], cells, int64(first)+1, size)); err != nil {
 			return err
 		}
 		first = end
@@ -79,7 +81,7 @@ func emitRecords(records []record.Value, emit func(pipeline.Chunk) error) error 
 	return nil
 }
 
-func chunkOf(records []record.Value, firstRow int64, size int) pipeline.Chunk {
+func chunkOf(records []record.Value, cells formats.NumberCells, firstRow int64, size int) pipeline.Chunk {
 	return pipeline.Chunk{Bytes: size, Parse: func(block *record.Block) error {
 		text := make([]byte, 0, size)
 		for i, item := range records {
@@ -89,6 +91,7 @@ func chunkOf(records []record.Value, firstRow int64, size int) pipeline.Chunk {
 				return err
 			}
 		}
+		cells.Apply(block)
 		return nil
 	}}
 }
