@@ -41,7 +41,9 @@ func TestAParquetPageMustUnpackToWhatItClaims(t *testing.T) {
 				t.Errorf("%s, version %d: %d rows, %v", codec, version, len(got), err)
 			}
 			for name, encode := range map[string]func([]byte) ([]byte, error){
-				"longer":  func(page []byte) ([]byte, error) { return codec.Encode(nil, append(bytes.Clone(page), make([]byte, 8<<10)...)) },
+				"longer": func(page []byte) ([]byte, error) {
+					return codec.Encode(nil, append(bytes.Clone(page), make([]byte, 8<<10)...))
+				},
 				"garbled": func([]byte) ([]byte, error) { return bytes.Repeat([]byte{0xff}, 40), nil },
 			} {
 				_, err := through(altered{codec, encode})
