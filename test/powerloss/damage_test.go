@@ -70,7 +70,7 @@ func fill(t *testing.T, c *harness.Cluster, n *harness.Node) (batches [][]string
 	return batches
 }
 
-// readAll reads every stored value, by way of a backup, and then the batches.
+// readAll reads every stored value, and then the batches.
 func readAll(t *testing.T, n *harness.Node, batches [][]string) (err error) {
 	harness.Eventually(t, "the node to be ready or to stop", func() error {
 		if err = n.Get("/readyz", nil); !n.Process().Running() {
@@ -79,7 +79,7 @@ func readAll(t *testing.T, n *harness.Node, batches [][]string) (err error) {
 		return err
 	})
 	if err == nil {
-		err = n.Post("/v1/cluster/backup", nil, nil)
+		err = readEveryValue(n)
 	}
 	for number := 0; number < len(batches) && err == nil; number++ {
 		err = checkParked(t.Context(), n, number, batches[number])

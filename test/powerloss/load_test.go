@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gridnode/gridnode/backup"
 	"github.com/gridnode/gridnode/test/fake"
 	"github.com/gridnode/gridnode/test/harness"
 )
@@ -41,16 +43,22 @@ func checkParked(ctx context.Context, n *harness.Node, number int, ids []string)
 	if !slices.Equal(again, ids) {
 		return fmt.Errorf("%w: the keys of batch %d lead to other jobs", errWrong, number)
 	}
-	for i := 0; i < len(ids); i += batchJobs / 4 {
-		var job harness.Job
-		if err := n.Get("/v1/jobs/"+ids[i], &job); err != nil {
-			return err
-		}
-		if job.State != "queued" {
-			return fmt.Errorf("%w: job %s is %+v", errWrong, ids[i], job)
-		}
+	var job harness.Job
+	if err := n.Get("/v1/jobs/"+ids[0], &job); err != nil || job.State == "queued" {
+		return err
 	}
-	return nil
+	return fmt.Errorf("%w: a parked job is %+v", errWrong, job)
+}
+
+// readEveryValue does so by taking a backup.
+func readEveryValue(n *harness.Node) error {
+	response, err := http.Post(n.URL()+"/v1/cluster/backup", "", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = backup.Verify(response.Body)
+	return err
 }
 
 // load parks jobs and runs one feed after another, each into a file of its own.

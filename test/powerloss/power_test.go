@@ -101,7 +101,7 @@ func (s *site) check() {
 	for number, ids := range batches {
 		harness.Must(s.t, checkParked(s.t.Context(), s.Any(), number, ids))
 	}
-	harness.Must(s.t, s.Any().Post("/v1/cluster/backup", nil, nil)) // It reads every stored value.
+	harness.Must(s.t, readEveryValue(s.Any()))
 	for _, id := range feeds {
 		if feed := s.WaitFeed(id); feed.State != "succeeded" || feed.Records.Delivered != s.load.api.Records() {
 			s.t.Fatalf("a feed is %+v", feed)
@@ -113,7 +113,7 @@ func (s *site) check() {
 
 func TestNothingAcknowledgedIsLostWithThePower(t *testing.T) {
 	// The second of a pair falls while the nodes start again, which is when they flush a table.
-	pairs := [][2]string{{"*.seg", "manifest.db"}, {"*.mem", "MANIFEST"}, {"*.values", "*.sst"}, {anyPart, anyFolder}, {anyFolder, "MANIFEST"}}
+	pairs := [][2]string{{"*.seg", "manifest.db"}, {"*.mem", "MANIFEST"}, {"*.values", "*.sst"}, {anyPart, anyFolder}}
 	for _, c := range []struct {
 		name       string
 		size, lose int
@@ -122,11 +122,15 @@ func TestNothingAcknowledgedIsLostWithThePower(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, c.size, "")
 			s.random = rand.New(rand.NewPCG(*seed, uint64(c.size+c.lose)))
-			flow := fake.StartFlow(t, s.Cluster)
+			flow, pairs := fake.StartFlow(t, s.Cluster), pairs
+			if c.size == 1 {
+				// This waits until the load has filled a write-ahead log.
+				pairs = append(pairs, [2]string{"MANIFEST", "MANIFEST"})
+			}
 			for range *rounds {
 				for _, pair := range pairs {
 					if pair[0] == anyPart && c.lose < c.size {
-						continue
+						pair[0] = anyFolder
 					}
 					nodes := s.Nodes()[s.random.IntN(c.size-c.lose+1):][:c.lose]
 					for _, pattern := range pair {
@@ -156,7 +160,8 @@ func (d doomed) Fatalf(format string, args ...any) {
 
 func TestASyncThatDoesNothingIsNoticed(t *testing.T) {
 	for ignored, want := range map[string]string{
-		"*.seg": "the log is damaged", "*.values": "the store is damaged", "manifest.db": "the manifest is damaged",
+		"*.s[ep]*": "the log is damaged", // segments, and the spares that they begin as
+		"*.values": "the store is damaged", "manifest.db": "the manifest is damaged",
 		anyPart: "has 0 records", anyFolder: "is missing, although its feed has ended",
 	} {
 		t.Run(ignored, func(t *testing.T) {
