@@ -74,8 +74,12 @@ type steering struct {
 	// proposed is set while a change is uncommitted; settleAt is the index that must be applied before the next.
 	proposed bool
 	settleAt uint64
-	// recent is the commit index at the last tick. A replica that has it is caught up.
+	// recent is the commit index of a moment ago. A replica that has it is caught up.
 	recent uint64
+	// waited counts the ticks since the next step began to wait for a replica.
+	waited int
+	// handOverExtra is the time that failed hand-overs have added to the next one's.
+	handOverExtra time.Duration
 	// rollCall is the entry that the voters must answer before step changes who votes, or 0.
 	rollCall uint64
 

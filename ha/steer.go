@@ -10,8 +10,13 @@ import (
 )
 
 const (
-	// handOverTimeout bounds how long a failed hand-over keeps proposals out.
+	// handOverTimeout bounds how long a failed hand-over keeps proposals out. Each
+	// further try gets as much again, until Raft's own timeout ends it first.
 	handOverTimeout = 300 * time.Millisecond
+	// strictTicks is how long a step waits for a replica to come within a tick of
+	// the owner. One with a slow disk or a long way never does under steady writes,
+	// so after that it is enough to come within an election timeout.
+	strictTicks = 5
 	// holdFor is about how long two nodes can disagree on the plan.
 	holdFor = time.Second
 	// meetWithin is how long an owner waits to hear of a node that has a seat in its group.
@@ -61,12 +66,15 @@ func (l *loop) steer(g *group) {
 	}
 	s.rollCall = 0
 	node := NodeID(s.step.Node)
+	if s.step.Action != partition.Wait {
+		s.waited = 0
+	}
 	if s.step.Action > partition.Wait {
 		l.node.logger.Debug("moving a partition", "partition", g.partition, "step", l.view.describe(s.step, g.lineup))
 	}
 	switch s.step.Action {
 	case partition.Rest:
-		s.steady = true
+		s.steady, s.handOverExtra = true, 0
 	case partition.Wait:
 	case partition.HandOver:
 		s.handingSince = time.Now()
@@ -131,11 +139,16 @@ func (l *loop) replicas(g *group) (replicas []partition.Replica, known bool) {
 
 func (l *loop) tickSteering(g *group) {
 	s := &g.steering
-	s.recent = g.commit
-	if !s.handingSince.IsZero() && time.Since(s.handingSince) > handOverTimeout {
+	if s.step.Action == partition.Wait || s.waited > 0 {
+		s.waited++
+	}
+	if s.waited <= strictTicks || s.waited%electionTicks == 0 {
+		s.recent = g.commit
+	}
+	if !s.handingSince.IsZero() && time.Since(s.handingSince) > s.handOverExtra+handOverTimeout {
 		// Naming oneself calls it off. The pause lets the dropped proposals through first.
 		g.raft.TransferLeader(g.id)
-		s.handingSince = time.Time{}
+		s.handingSince, s.handOverExtra = time.Time{}, min(s.handOverExtra+handOverTimeout, electionTicks*tickInterval)
 		l.hold(g)
 	}
 }
