@@ -1,0 +1,4 @@
+node
+page
+eventually prints '"succeeded"' gridnode feeds --json
+eventually prints '"succeeded"' gridnode jobs --kind noop --json

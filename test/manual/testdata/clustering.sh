@@ -1,0 +1,2 @@
+page
+eventually prints 'n2 +alive' gridnode status

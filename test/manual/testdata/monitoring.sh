@@ -1,0 +1,3 @@
+sink 4318
+page
+said 'sink got POST /v1/traces'
