@@ -100,9 +100,9 @@ func dist(t *testing.T) string {
 	return dir
 }
 
-// readmeExample returns the gridnode commands of the README's first block.
+// readmeExample returns the gridnode commands of the README's block that installs it.
 func readmeExample(t *testing.T) (commands [][]string) {
-	block := groups(t, "(?s)^```sh\n(.*?)```", read(t, harness.Root(t), "README.md"))[0]
+	block := groups(t, "(?s)^```sh\n(go install .*?)```", read(t, harness.Root(t), "README.md"))[0]
 	for _, line := range groups(t, `^(gridnode [^#\n]*)`, block) {
 		commands = append(commands, strings.Fields(line))
 	}
