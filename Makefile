@@ -53,7 +53,7 @@ schema: build
 test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
-soak: $(GOTESTSUM) soak-sim soak-planted soak-faults
+soak: $(GOTESTSUM) soak-power soak-sim soak-planted soak-faults
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
 
 # Pass flags like this: make soak-faults ARGS='-duration 5m -seed 7'.
@@ -65,6 +65,10 @@ soak-planted:
 
 soak-faults: databases namespaces
 	go test -v -count=1 -timeout 0 -tags soak -run '^TestSoak' ./test/faults $(ARGS)
+
+.PHONY: soak-power
+soak-power:
+	go test -v -count=1 -timeout 0 -run Power ./test/powerloss -rounds 5
 
 lint: $(LINT) $(TSC)
 	$(TSC) -p web/console
