@@ -125,7 +125,9 @@ func (o *operators) auditFeed(f api.Feed) (violations []int) {
 			}
 		}
 		l := t.ledger(f.ID)
-		if got := l.ids; !l.published || !slices.Equal(got, want) && !(r.first == 1 && f.Pipeline == "orders" && slices.Equal(got, want[1:])) {
+		// A feed that starts at order 1 may have that as its watermark too.
+		afterFirst := r.first == 1 && f.Pipeline == "orders" && slices.Equal(l.ids, want[1:])
+		if got := l.ids; !l.published || !slices.Equal(got, want) && !afterFirst {
 			w.breaks(accounted, "feed %s gave %s the records %v and not %v (published: %t)", f.ID, t.name, got, want, l.published)
 		}
 	}

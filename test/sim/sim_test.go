@@ -54,7 +54,7 @@ func rerun(seed uint64) string {
 }
 
 // memoryFolder spares the stores' syncs the disk, where the system has a folder
-// for that. A container's is so small that the nodes would take it for a full disk.
+// for that. A container's may be too small for them.
 func memoryFolder(t *testing.T) string {
 	var room unix.Statfs_t
 	if unix.Statfs(*scratch, &room) != nil || room.Bavail*uint64(room.Bsize) < 2<<30 {

@@ -16,8 +16,8 @@ import (
 
 var soakSeeds = flag.Uint64("soak.seeds", 2000, "how many seeds TestSoakSeeds runs")
 
-// plantedSeeds is how many seeds a planted fault has to show itself in.
-const plantedSeeds = 200
+// plantedSeeds is how many seeds a planted fault has to show itself in. The rarest takes about 60.
+const plantedSeeds = 600
 
 func TestSoakSeeds(t *testing.T) {
 	passed := sweep(t, build(t), *firstSeed, *soakSeeds, func(seed uint64, output []byte) bool {
