@@ -63,13 +63,22 @@ func serves(words []string) bool {
 	return len(words) > 1 && words[0] == "gridnode" && slices.Contains(servers, words[1])
 }
 
-// scene returns the script around a page's commands.
+// scene returns the script around a page's commands, which is empty if the page has none that run.
 func scene(t *testing.T, p page) string {
-	script, err := os.ReadFile(filepath.Join("testdata", strings.TrimSuffix(strings.TrimPrefix(p.path, "docs/"), ".md")+".sh"))
-	if errors.Is(err, fs.ErrNotExist) {
+	path := filepath.Join("testdata", strings.TrimSuffix(strings.TrimPrefix(p.path, "docs/"), ".md")+".sh")
+	script, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		harness.Must(t, err)
+	}
+	switch commands, exists := runnable(t, p), err == nil; {
+	case commands == "" && exists:
+		t.Errorf("%s has no commands for %s", p.path, path)
+		return ""
+	case strings.Contains(commands, " &\n") && !exists:
+		t.Errorf("%s starts a program in the background, whose failure would go unseen: check on it in %s", p.path, path)
+	case commands != "" && !exists:
 		return "page\n"
 	}
-	harness.Must(t, err)
 	return string(script)
 }
 
@@ -98,7 +107,7 @@ func play(t *testing.T, p page, scene string) (output string, succeeded bool) {
 	shell.Env = []string{"PATH=" + tools + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "HOME=" + tools, "TMPDIR=" + t.TempDir(),
 		"SAID=" + said, "BLOCKS=" + tools, "TEST=" + self}
 	process := harness.SpawnLogged(t, shell, said)
-	harness.ShowLogOnFailure(t, "the shell", said)
+	harness.ShowLogOnFailure(t, p.path, said)
 	code := process.Wait()
 	text, err := os.ReadFile(said)
 	harness.Must(t, err)
@@ -108,12 +117,13 @@ func play(t *testing.T, p page, scene string) (output string, succeeded bool) {
 func TestShellBlocksRun(t *testing.T) {
 	t.Parallel()
 	for _, p := range readPages(t) {
-		if runnable(t, p) == "" {
+		script := scene(t, p)
+		if script == "" {
 			continue
 		}
 		t.Run(p.path, func(t *testing.T) {
 			t.Parallel()
-			if _, succeeded := play(t, p, scene(t, p)); !succeeded {
+			if _, succeeded := play(t, p, script); !succeeded {
 				t.Error("a command failed")
 			}
 		})
