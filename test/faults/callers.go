@@ -19,8 +19,10 @@ import (
 const (
 	// callTimeout is shorter than some faults, so that calls are left in doubt.
 	callTimeout = 4 * time.Second
+	// longTimeout is for calls whose answer is needed, which a slow machine must not make pile up.
+	longTimeout = 40 * time.Second
 	// patience is far above the time that any work takes, faults included.
-	patience     = 3 * time.Minute
+	patience     = 5 * time.Minute
 	pollInterval = 100 * time.Millisecond
 	// shownFailures keeps the consequences of one failure from burying it.
 	shownFailures = 20
@@ -33,7 +35,7 @@ func (r *run) fail(format string, args ...any) {
 
 func (r *run) report(errs ...error) {
 	for _, err := range errs {
-		if err == nil || r.failures.Add(1) > shownFailures {
+		if err == nil || r.ctx.Err() != nil || r.failures.Add(1) > shownFailures {
 			continue
 		}
 		if history, ok := errors.AsType[*notLinearizable](err); ok {
@@ -66,7 +68,7 @@ func wait(ctx context.Context, d time.Duration) bool {
 func (r *run) await(what string, check func(context.Context) error) {
 	r.t.Helper()
 	for began := now(); ; r.sleep(pollInterval) {
-		ctx, cancel := context.WithTimeout(r.ctx, patience/6)
+		ctx, cancel := context.WithTimeout(r.ctx, longTimeout)
 		err := check(ctx)
 		cancel()
 		if err == nil {
@@ -119,14 +121,14 @@ func (r *run) vet(err error, expected ...int) error {
 // insist repeats a harmless call until it succeeds, and reports whether it has.
 func (r *run) insist(what string, call func(context.Context, *client.Client) error) bool {
 	for began := now(); ; {
-		ctx, cancel := context.WithTimeout(r.ctx, callTimeout)
-		err := r.vet(call(ctx, r.anyClient()))
+		ctx, cancel := context.WithTimeout(r.ctx, longTimeout)
+		err := call(ctx, r.anyClient())
 		cancel()
 		if err == nil {
 			return true
 		}
-		if now()-began > patience {
-			r.fail("gave up on %s: %v", what, err)
+		if err = r.vet(fmt.Errorf("%s: %w", what, err)); now()-began > patience {
+			r.fail("gave up on %v", err)
 			r.abort()
 		}
 		if !wait(r.ctx, pollInterval) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -130,7 +131,7 @@ func (l *feedLoad) feed(lane int) {
 		feed, err = c.SubmitFeed(ctx, api.FeedRequest{Pipeline: "copy", Params: api.Params{"run": run, "lane": lane}}, fmt.Sprint("run-", run))
 		return err
 	}) && l.insist("feed "+feed.ID, func(ctx context.Context, c *client.Client) error {
-		seen, err := c.Feed(ctx, feed.ID, callTimeout/2)
+		seen, err := c.Feed(ctx, feed.ID, callTimeout)
 		if err != nil {
 			return err
 		}
@@ -147,8 +148,15 @@ func (l *feedLoad) feed(lane int) {
 	} else {
 		l.checkFailure(feed, s)
 	}
+	checked := now()
 	l.insist("dismissing the violations of "+feed.ID, func(ctx context.Context, c *client.Client) error {
 		_, err := c.DismissFeed(ctx, feed.ID)
+		switch status := api.StatusOf(err); {
+		case status == http.StatusConflict:
+			return errors.New(err.Error()) // It is still being cancelled, which is worth waiting for.
+		case status == http.StatusNotFound && (now()-checked >= retention || feed.Records.Rejected == 0):
+			return nil // Without violations, a feed is retained no longer than a job.
+		}
 		return err
 	})
 	if _, err := l.db.Conns.Exec("DELETE FROM copies WHERE run = $1", run); err != nil && feed.State == api.Succeeded {

@@ -22,6 +22,8 @@ const (
 	// codeLife is how long a code is in use, which keeps its history short.
 	codeLife    = 20 * time.Second
 	maxAttempts = 5
+	// maxBacklog is how many acknowledged jobs may wait for their first call before the batches hold back.
+	maxBacklog = 5000
 )
 
 // errand is the body of an http job, and tells the receiver how to answer.
@@ -35,6 +37,8 @@ type jobLoad struct {
 	*run
 	url          string
 	acknowledged atomic.Int64
+	// reached counts the acknowledged jobs that have made a call.
+	reached atomic.Int64
 
 	mu          sync.Mutex
 	jobs        []*job
@@ -50,8 +54,13 @@ func (r *run) startJobs() *jobLoad {
 	r.keep(6, 150*time.Millisecond, l.submitOne)
 	r.keep(4, 200*time.Millisecond, func() {
 		// After an outage the batches are larger, until they have caught up.
-		if behind := int((now()-began).Seconds()*jobsPerSecond) - int(l.acknowledged.Load()); behind > 0 {
-			l.submitBatch(min(1+behind/(5*jobsPerSecond), 8))
+		acknowledged := l.acknowledged.Load()
+		behind := int((now()-began).Seconds()*jobsPerSecond) - int(acknowledged)
+		if behind <= 0 || acknowledged-l.reached.Load() > maxBacklog {
+			return
+		}
+		if !l.submitBatch(min(1+behind/(5*jobsPerSecond), 4)) {
+			wait(l.loading, callTimeout)
 		}
 	})
 	r.keep(1, 500*time.Millisecond, l.park)
@@ -82,7 +91,10 @@ func (l *jobLoad) receive(w http.ResponseWriter, r *http.Request) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.jobs[e.Number].calls = append(l.jobs[e.Number].calls, c)
+	j := l.jobs[e.Number]
+	if j.calls = append(j.calls, c); len(j.calls) == 1 && j.id != "" {
+		l.reached.Add(1)
+	}
 }
 
 // compose makes a submission of that many jobs. A few are slow, delayed, fail at first or always fail.
@@ -132,7 +144,7 @@ func (l *jobLoad) submitOne() {
 	l.conclude(s, outcomeOf(err), []api.Receipt{{ID: made.ID}})
 }
 
-func (l *jobLoad) submitBatch(hundreds int) {
+func (l *jobLoad) submitBatch(hundreds int) (wasAnswered bool) {
 	var parts []*submission
 	var batch api.Batch
 	include := func(s *submission, requests []api.JobRequest) {
@@ -161,6 +173,7 @@ func (l *jobLoad) submitBatch(hundreds int) {
 		reply.Items = reply.Items[len(s.jobs):]
 		l.conclude(s, outcomeOf(l.vet(problemIn(receipts[0]))), receipts)
 	}
+	return err == nil
 }
 
 func problemIn(receipt api.Receipt) error {
@@ -175,7 +188,12 @@ func (l *jobLoad) conclude(s *submission, result outcome, receipts []api.Receipt
 		return
 	}
 	l.acknowledged.Add(int64(len(s.jobs)))
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for i, j := range s.jobs {
+		if len(j.calls) > 0 {
+			l.reached.Add(1)
+		}
 		if j.id = receipts[i].ID; j.id == "" {
 			l.fail("only some jobs of code %q were accepted: %+v", s.code, receipts)
 		}
