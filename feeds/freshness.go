@@ -3,6 +3,7 @@ package feeds
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ type Freshness struct {
 	Pipeline string
 	// LastSuccess is zero if no feed has succeeded.
 	LastSuccess time.Time
-	// Due is the first tick after the last success or edit. It is zero unless a schedule is in force.
+	// Due is the first tick after the last success, edit or pause. It is zero unless a schedule is in force.
 	Due time.Time
 }
 
@@ -83,7 +84,8 @@ func (s *Service) Freshness(partition int) (pipelines []Freshness) {
 
 // due is zero too for records that cannot be read: the schedule's own job reports those.
 func (s *Service) due(p Freshness, storedSchedule, storedPipeline []byte) time.Time {
-	if schedule, _ := decode[scheduleRecord](storedSchedule); schedule.Times == "" || schedule.Paused {
+	schedule, _ := decode[scheduleRecord](storedSchedule)
+	if schedule.Times == "" || schedule.Paused {
 		return time.Time{}
 	}
 	newest, _ := decode[pipelineRecord](storedPipeline)
@@ -91,8 +93,5 @@ func (s *Service) due(p Freshness, storedSchedule, storedPipeline []byte) time.T
 	if err != nil || def.Schedule == nil {
 		return time.Time{}
 	}
-	if newest.UpdatedAt.After(p.LastSuccess) {
-		return def.Schedule.Next(newest.UpdatedAt)
-	}
-	return def.Schedule.Next(p.LastSuccess)
+	return def.Schedule.Next(slices.MaxFunc([]time.Time{p.LastSuccess, newest.UpdatedAt, schedule.ResumedAt}, time.Time.Compare))
 }

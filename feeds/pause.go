@@ -33,6 +33,9 @@ func (s *Service) setPaused(ctx context.Context, name string, paused bool) (api.
 			return nil
 		}
 		t.Paused, t.Due, t.Resumes, t.NotBefore = paused, t.schedule().Next(s.cfg.Now()), 0, time.Time{}
+		if !paused {
+			t.ResumedAt = s.cfg.Now().UTC()
+		}
 		_, err = s.grid.Commit(ctx, t.home, arm(t.change(), name, !paused))
 		return err
 	})

@@ -21,7 +21,8 @@ const (
 
 // scheduleRecord is where a pipeline's schedule stands. It is beside the pipeline.
 type scheduleRecord struct {
-	Paused bool `json:"paused,omitzero"`
+	Paused    bool      `json:"paused,omitzero"`
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 	// Due is the next tick of Times. While it is past, that tick waits, and stands for all that were missed.
 	Times string    `json:"times,omitzero"`
 	Due   time.Time `json:"due,omitzero"`

@@ -65,7 +65,7 @@ func (s scrape) freshness(pipelines []feeds.Freshness) {
 		s.gauge("pipeline_last_success_timestamp_seconds", "When a feed of the pipeline last succeeded; 0 if none has.",
 			float64(max(p.LastSuccess.Unix(), 0)), "pipeline", p.Pipeline)
 		if !p.Due.IsZero() {
-			s.gauge("pipeline_due_timestamp_seconds", "The first tick of the pipeline's schedule after its last success or edit.",
+			s.gauge("pipeline_due_timestamp_seconds", "The first tick of the pipeline's schedule after its last success, edit or pause.",
 				float64(p.Due.Unix()), "pipeline", p.Pipeline)
 		}
 	}
