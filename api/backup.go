@@ -24,6 +24,7 @@ type Backup struct {
 
 // Restored is the result of a restore.
 type Restored struct {
-	Backup Backup   `json:"backup"`
-	Paused []string `json:"paused_schedules,omitempty" doc:"The pipelines whose schedules the restore paused."`
+	Backup    Backup   `json:"backup"`
+	Paused    []string `json:"paused_schedules,omitempty" doc:"The pipelines whose schedules the restore paused."`
+	Repeating []string `json:"repeating_pipelines,omitempty" doc:"The incremental pipelines whose next feed would deliver a second time what was delivered after the backup. Move their watermarks first."`
 }

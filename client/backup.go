@@ -22,7 +22,7 @@ func (c *Client) Backup(ctx context.Context) (file io.ReadCloser, err error) {
 
 // Restore says how to restore a backup.
 type Restore struct {
-	// PauseSchedules pauses every schedule before any job starts.
+	// PauseSchedules pauses every schedule, and not only those that would deliver records twice.
 	PauseSchedules bool
 }
 

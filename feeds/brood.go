@@ -19,6 +19,8 @@ import (
 type childPlan struct {
 	// ID is committed before the child is created, so that a repeat creates no second one.
 	ID feedID `json:"id,omitzero"`
+	// Work is empty for a child in the place of a cancelled one, which begins anew at its targets.
+	Work string `json:"work,omitzero"`
 	// Round is the parent's in which the child was set going, and 0 until then.
 	Round int `json:"round,omitzero"`
 
@@ -163,7 +165,7 @@ func (b *brood) launch(ctx context.Context, plan childPlan) error {
 			return err
 		}
 		child.descendFrom(b.feed, b.name)
-		child.spec.Code = plan.Code
+		child.spec.Code, child.spec.Work = plan.Code, plan.Work
 		return child.createAs(ctx, plan.ID)
 	case err != nil || child.state() != grid.Failed:
 		return err
@@ -245,8 +247,9 @@ func (b *brood) fill(ctx context.Context, failed, waiting []grid.Row, free int) 
 		}
 		if i >= len(failed) {
 			b.tally.Waiting--
+			plan.Work = b.workOf(strings.TrimPrefix(row.Key, b.id.prefix()), plan.Params)
 		} else if child, err := b.load(ctx, plan.ID); errors.Is(err, grid.ErrNotFound) || err == nil && child.cancelled() {
-			plan.ID = "" // a cancel is for good, so a new feed takes its place
+			plan.ID, plan.Work = "", "" // a cancel is for good, so a new feed takes its place
 		} else if err != nil {
 			return err
 		}

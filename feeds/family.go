@@ -36,7 +36,15 @@ func (f *feed) descendFrom(parent *feed, brood broodID) {
 	f.spec.ParentPipeline, f.control.ParentDeadline = parent.spec.Pipeline, parent.cascade.Deadline
 	if brood != partsBrood {
 		f.spec.Depth++
+	} else {
+		f.spec.WholeWork = parent.spec.Work
 	}
+}
+
+// workOf is the Env.Work of the feed that this one starts at a place, with these params.
+func (f *feed) workOf(place string, params []byte) string {
+	own := cmp.Or(f.spec.Work, fmt.Sprint(f.id, " ", f.spec.CreatedAt.UnixMicro()))
+	return digest(fmt.Sprintf("%q %q %q", own, place, params))
 }
 
 // loadAll returns a feed for each id, or nil where there is none.

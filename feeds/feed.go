@@ -135,6 +135,7 @@ func (f *feed) bind(term uint64) (err error) {
 	}
 	f.env = f.cfg.Env
 	f.env.Pipeline, f.env.FeedID, f.env.Started = f.spec.Pipeline, string(f.id), f.spec.CreatedAt
+	f.env.Work, f.env.WholeWork = f.spec.Work, f.spec.WholeWork
 	if f.spec.FilesRoot != "" && !f.env.Confined {
 		f.env.FilesRoot = f.spec.FilesRoot
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gridnode/gridnode/grid"
@@ -123,6 +124,7 @@ func (f *feed) chain(ctx context.Context, target *feedTarget, summary record.Rec
 		return nil, err
 	}
 	next.spec.Depth, next.spec.FilesRoot = f.spec.Depth+1, f.spec.FilesRoot
+	next.spec.Work = f.workOf(strings.TrimPrefix(key, f.id.job().Key), next.spec.Params)
 	if err := errors.Join(v.checkNotPushed(), next.place(ctx, key)); err != nil {
 		return nil, err
 	}

@@ -58,6 +58,9 @@ type specRecord struct {
 	Brood          broodID  `json:"brood,omitzero"`
 	Root           feedID   `json:"root,omitzero"`
 	Ancestors      []string `json:"ancestors,omitzero"`
+	// Work and WholeWork are those of pipeline.Env.
+	Work      string `json:"work,omitzero"`
+	WholeWork string `json:"whole_work,omitzero"`
 	// Depth counts the feed targets and hooks that led to this feed.
 	Depth int `json:"depth,omitzero"`
 	// Part counts from 1 in a part of a split feed, which was created at WholeCreatedAt.

@@ -60,6 +60,11 @@ type Replacer interface {
 	Replaces(varies func(reference string) bool) (key string)
 }
 
+// Rewindable is a target that may hold no record twice after a restore has taken the watermark back.
+type Rewindable interface {
+	Rewinds() bool
+}
+
 // Increment is what a source or target knows of a pipeline's `incremental`.
 type Increment struct {
 	// Field is the source's name of the field that the watermark follows.

@@ -27,6 +27,9 @@ type Env struct {
 	Increment Increment
 	// Whole is the id of the split feed that this one is a part of, if it is.
 	Whole string
+	// Work is set for a feed that another has started. Unlike FeedID it is the same when a restored
+	// cluster starts that feed again, so a target knows repeats by it. WholeWork is that of Whole.
+	Work, WholeWork string
 
 	// Replay says that the feed carries only violations of another, to be added to what that wrote.
 	Replay bool

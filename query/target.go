@@ -49,6 +49,9 @@ type target struct {
 	place string
 }
 
+// Rewinds holds because a table is restored to the same instant as the watermark.
+func (*target) Rewinds() bool { return true }
+
 // Supplements says that a replay adds to what the first feed stored.
 func (*target) Supplements() bool { return true }
 

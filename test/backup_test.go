@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -130,6 +131,84 @@ func backUpUnderLoad(t *testing.T, from, to int) {
 				t.Fatalf("%s is out of order, or its fences fall: %+v", code, calls)
 			}
 		}
+	}
+}
+
+func TestARestorePausesTheSchedulesThatWouldDeliverTwice(t *testing.T) {
+	const (
+		incremental, yearly = "incremental: {field: id}\n", "schedule: {cron: '@yearly'}\n"
+		appends             = "targets: [{sql: {url: 'sqlite:a.db', table: t}}]"
+	)
+	old := harness.Start(t, 1)
+	for name, rest := range map[string]string{
+		"appends":     incremental + yearly + appends,
+		"writes":      incremental + yearly + "targets: [{table: {name: t}}, {file: {path: '${feed.id}.csv'}}]",
+		"child":       incremental + appends,
+		"parent":      "targets: [{feed: {pipeline: child}}]",
+		"grandparent": yearly + "targets: [{table: {name: t}}]\non_success: [{feed: {pipeline: parent}}]",
+		"upserts":     incremental + yearly + "targets: [{sql: {url: 'sqlite:a.db', table: t, key: [id]}}]",
+		"inside":      incremental + yearly + "targets: [{table: {name: t}}]",
+		"whole":       yearly + appends,
+	} {
+		harness.Must(t, old.Any().PutPipeline(name, "name: "+name+"\nsource: {file: {path: ids.csv}}\nschema: {id: int}\n"+rest))
+	}
+	file := filepath.Join(t.TempDir(), "grid.backup")
+	cli(t, old, "backup", file)
+	harness.Kill(old.Nodes()...)
+
+	c := successor(t, old, 1)
+	result := harness.Run(t, "restore", file, "--url", c.Any().URL())
+	if !strings.Contains(result.Stdout, "paused the schedules of appends, grandparent, writes\n") ||
+		!strings.Contains(result.Stderr, "The next feed of appends, child, writes would deliver a second time") {
+		t.Errorf("the restore gave %+v", result)
+	}
+	for name, want := range map[string]bool{"appends": true, "upserts": false} {
+		var pipeline api.Pipeline
+		if harness.Must(t, c.Any().Get("/v1/pipelines/"+name, &pipeline)); pipeline.Schedule.Paused != want {
+			t.Errorf("the schedule of %s is %+v", name, pipeline.Schedule)
+		}
+	}
+}
+
+func TestFeedsStartedAfterABackupAreNotDeliveredTwice(t *testing.T) {
+	const children, records = 3, 10
+	old := harness.Start(t, 1)
+	var mu sync.Mutex
+	calls := map[string]int{}
+	inbox := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		calls[r.Header.Get("Idempotency-Key")]++
+	}))
+	defer inbox.Close()
+	source := fake.NewAPI(t, fake.Pages{Count: 1, Size: records})
+	child, _, _ := strings.Cut(source.Pipeline("child", ""), "targets:")
+	harness.Must(t, old.Any().PutPipeline("child", "params: {n: {type: int}}\n"+child+
+		"targets: [{sql: {url: 'sqlite:copy.db', table: copied}}, {http: {url: '"+inbox.URL+"'}}]"))
+	// Two children have the same params, and are two feeds all the same.
+	harness.Must(t, os.WriteFile(filepath.Join(old.FilesRoot, "ids.csv"), []byte("id\n1\n2\n2\n"), 0o600))
+	first := source.HoldPage(1)
+	parent := old.StartFeed("parent", "name: parent\nsource: {file: {path: ids.csv, min_age: 0s}}\nschema: {id: int}\n"+
+		"targets: [{feed: {pipeline: child, params: {n: id}, max_parallel: 1}}]\non_success: [{feed: {pipeline: child, params: {n: '0'}}}]")
+	harness.Receive(t, "the first child", first.Arrived)
+	file := filepath.Join(t.TempDir(), "grid.backup")
+	cli(t, old, "backup", file)
+	first.Release()
+	old.WaitFeed(parent.ID)
+	old.WaitIdle()
+	harness.Kill(old.Nodes()...)
+
+	c := successor(t, old, 1)
+	cli(t, c, "restore", file)
+	c.WaitFeed(parent.ID)
+	c.WaitIdle()
+	wantRows(t, c, "SELECT state, count(*) FROM feeds WHERE pipeline = 'child' GROUP BY 1", fmt.Sprint("succeeded,", children+1))
+	c.WaitFeed(c.StartFeed("count", "name: count\nsource: {sql: {url: 'sqlite:copy.db', query: 'SELECT count(*) AS n FROM copied'}}\ntargets: [{table: {name: counted}}]").ID)
+	wantRows(t, c, "SELECT n FROM counted", fmt.Sprint((children+1)*records))
+	mu.Lock()
+	defer mu.Unlock()
+	if len(calls) != children+1 {
+		t.Errorf("the receiver had the keys %v, want %d", calls, children+1)
 	}
 }
 

@@ -66,7 +66,7 @@ func (d *download) Write(p []byte) (int, error) {
 
 type restoreRequest struct {
 	content
-	Pause bool `query:"pause_schedules" doc:"Pause every schedule before any job starts."`
+	Pause bool `query:"pause_schedules" doc:"Pause every schedule, and not only those that would deliver records twice."`
 }
 
 // upload is a body of any length.
@@ -84,12 +84,9 @@ func (u upload) Read(p []byte) (int, error) {
 }
 
 func (s *server) restore(ctx context.Context, in *restoreRequest) (done api.Restored, err error) {
-	var beforeStart func(context.Context) error
-	if in.Pause {
-		beforeStart = func(ctx context.Context) (err error) {
-			done.Paused, err = s.Feeds.PauseAll(ctx)
-			return err
-		}
+	beforeStart := func(ctx context.Context) (err error) {
+		done.Repeating, done.Paused, err = s.Feeds.PauseRestored(ctx, in.Pause)
+		return err
 	}
 	file, err := backup.NewReader(upload{in.content})
 	if err == nil && s.Feeds.OnDemand() && !file.About().OneOff {
@@ -105,6 +102,6 @@ func (s *server) restore(ctx context.Context, in *restoreRequest) (done api.Rest
 		return done, err
 	}
 	done.Backup = file.About()
-	s.Logger.Info("restored a backup", "backup", done.Backup.ID, "taken_at", done.Backup.TakenAt)
+	s.Logger.Info("restored a backup", "backup", done.Backup.ID, "taken_at", done.Backup.TakenAt, "paused_schedules", done.Paused)
 	return done, nil
 }

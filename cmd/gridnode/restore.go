@@ -23,7 +23,8 @@ SOURCE is a file, s3://BUCKET/KEY, or - for standard input. No job starts until 
 of it is loaded. If it is interrupted, run it again.
 
 Stop the cluster that the backup came from first. What that has done since the
-backup is done again.
+backup is done again. Watermarks go back too, so a schedule that would then deliver
+records twice is paused, and named.
 
 ` + s3Help,
 		Example: `  gridnode restore monday.backup
@@ -31,7 +32,7 @@ backup is done again.
   gridnode restore laptop.backup --data-dir .gridnode`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().BoolVar(&how.PauseSchedules, "pause-schedules", false, "pause every schedule before any job starts")
+	cmd.Flags().BoolVar(&how.PauseSchedules, "pause-schedules", false, "pause every schedule, and not only those that would deliver records twice")
 	act := func(ctx context.Context, s session, args []string) error { return a.restore(ctx, s, args[0], how) }
 	overURL := a.remote(cmd, act).RunE
 	dir := cmd.Flags().String("data-dir", "", "make a `folder` for run, in place of calling a node's API")
@@ -74,8 +75,15 @@ func (a *app) restore(ctx context.Context, s session, source string, how client.
 		a.out.printf("restored %s: %s\n", plain(place.shown), describeBackup(done.Backup))
 		if len(done.Paused) > 0 {
 			a.out.printf("paused the schedules of %s\n", plain(strings.Join(done.Paused, ", ")))
-			a.errOut.printf("Start each again with:\n  gridnode resume NAME%s\n", s.flag)
 		}
 	})
+	if len(done.Repeating) > 0 {
+		a.errOut.printf("The next feed of %s would deliver a second time what was delivered after the backup.\n"+
+			"If anything was, first move the watermark to where the target stands:\n  gridnode watermark set NAME VALUE%s\n",
+			plain(strings.Join(done.Repeating, ", ")), s.flag)
+	}
+	if len(done.Paused) > 0 {
+		a.errOut.printf("Start each paused schedule again with:\n  gridnode resume NAME%s\n", s.flag)
+	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package httptarget
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -97,7 +98,7 @@ func (t *target) send(ctx context.Context, env pipeline.Env, at place, batch []r
 // It takes the URL as written, which neither holds a secret nor changes with one.
 func (t *target) key(env pipeline.Env, at place, body []byte) string {
 	hash := sha256.New()
-	_, _ = fmt.Fprintf(hash, "%q %s %q %d %d ", env.FeedID, t.Method, t.URL, at.Block, at.Sent)
+	_, _ = fmt.Fprintf(hash, "%q %s %q %d %d ", cmp.Or(env.Work, env.FeedID), t.Method, t.URL, at.Block, at.Sent)
 	hash.Write(body)
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }

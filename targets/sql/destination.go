@@ -23,13 +23,23 @@ type destination struct {
 }
 
 // identify names a feed's work at this target. Ids of feeds repeat from one data folder to the next.
-func (d *destination) identify(feed string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q %q", d.env.Pipeline, feed, d.env.Started.UnixMicro(), d.place, d.name))
+func (d *destination) identify(feed, work string) string {
+	started := d.env.Started.UnixMicro()
+	if work != "" {
+		feed, started = work, 0
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q %q", d.env.Pipeline, feed, started, d.place, d.name))
 	return hex.EncodeToString(sum[:12])
 }
 
-func (d *destination) id() string      { return d.identify(d.env.FeedID) }
-func (d *destination) wholeID() string { return d.identify(cmp.Or(d.env.Whole, d.env.FeedID)) }
+func (d *destination) id() string { return d.identify(d.env.FeedID, d.env.Work) }
+
+func (d *destination) wholeID() string {
+	if d.env.Whole == "" {
+		return d.id()
+	}
+	return d.identify(d.env.Whole, d.env.WholeWork)
+}
 
 // beside names a table in the schema of the target's.
 func (d *destination) beside(table string) sqldb.Name {

@@ -49,6 +49,9 @@ func (s *state) add(rows int, columns []string) {
 
 func (t *target) UsesLocalFiles() bool { return t.local }
 
+// Rewinds holds where a record that comes again takes the place of its first copy.
+func (t *target) Rewinds() bool { return t.merges() || t.staged() }
+
 // Supplements is true: a replay adds its rows to the table, and replaces none.
 func (t *target) Supplements() bool { return true }
 
