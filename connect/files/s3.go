@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -67,6 +68,13 @@ func (p *Place) openS3(life context.Context, env pipeline.Env, name string) (Sto
 func (b *bucket) Show(key string) string { return "s3://" + b.name + "/" + key }
 func (*bucket) Close() error             { return nil }
 
+// passingCodes come with a status that does not show it. A copy or the end of an upload fails with
+// 200, and the library takes that for success in the copy of a part, which is then an InvalidPart.
+var passingCodes = []string{
+	"InternalError", "ServiceUnavailable", "SlowDown", "InvalidPart",
+	"RequestTimeout", "IncompleteBody", "BadDigest", "NoSuchUpload", "OperationAborted",
+}
+
 func (b *bucket) explain(key string, err error) error {
 	if err == nil {
 		return nil
@@ -77,7 +85,7 @@ func (b *bucket) explain(key string, err error) error {
 	}
 	if reply, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		status := reply.StatusCode
-		e.passing = status >= 500 || status == http.StatusTooManyRequests || reply.Code == "RequestTimeout" || reply.Code == "NoSuchUpload"
+		e.passing = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || slices.Contains(passingCodes, reply.Code)
 		switch {
 		case reply.Code == "NoSuchKey":
 			e.cause = fs.ErrNotExist

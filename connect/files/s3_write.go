@@ -43,12 +43,16 @@ type upload struct {
 	size    int64
 }
 
-func (u *upload) Write(p []byte) (int, error) {
-	u.held.Write(p)
-	if u.size += int64(len(p)); u.held.Len() < partBytes*(1+len(u.parts)/partsOfASize) {
-		return len(p), nil
+// Write cuts parts to the byte, since Cloudflare R2 refuses uneven ones.
+func (u *upload) Write(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		room := partBytes*(1+len(u.parts)/partsOfASize) - u.held.Len()
+		taken, _ := u.held.Write(p[n:min(len(p), n+room)])
+		if n, u.size = n+taken, u.size+int64(taken); taken == room {
+			err = u.explain(u.key, u.sendPart())
+		}
 	}
-	return len(p), u.explain(u.key, u.sendPart())
+	return n, err
 }
 
 func (u *upload) checksum() string {

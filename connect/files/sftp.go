@@ -76,10 +76,15 @@ func (s *server) explain(name string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		e.cause = fs.ErrNotExist
-	case !errors.Is(err, fs.ErrPermission):
+	case !errors.Is(err, fs.ErrPermission) && !unsupported(err):
 		e.passing, s.broken = true, true
 	}
 	return e
+}
+
+func unsupported(err error) bool {
+	status, ok := errors.AsType[*sftp.StatusError](err)
+	return ok && status.FxCode() == sftp.ErrSSHFxOpUnsupported
 }
 
 func (s *server) Stat(_ context.Context, name string) (Version, error) {
@@ -212,8 +217,11 @@ func (s *server) writeFrom(file *sftp.File, offset int64, content func(io.Writer
 	if err == nil {
 		err = out.Flush()
 	}
-	if _, syncs := s.HasExtension("fsync@openssh.com"); err == nil && syncs {
-		err = s.explain(file.Name(), file.Sync())
+	if err == nil {
+		// A server may lack the extension, or name it and keep the file where it does not apply.
+		if syncErr := file.Sync(); !unsupported(syncErr) {
+			err = s.explain(file.Name(), syncErr)
+		}
 	}
 	return offset, cmp.Or(err, s.explain(file.Name(), file.Close()))
 }
