@@ -34,6 +34,9 @@ type gossip struct {
 
 // NewSerf starts gossiping on real sockets.
 func NewSerf(cfg Config, sockets Sockets) (Membership, error) {
+	if err := checkRoom(cfg.Self); err != nil {
+		return nil, err
+	}
 	g := &gossip{logger: sockets.Logger, updates: make(chan Member, 1), closed: make(chan struct{})}
 	events := make(chan serf.Event, 64)
 	logger := log.New(&serfLog{logger: sockets.Logger}, "", 0)

@@ -2,10 +2,14 @@ package membership
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/memberlist"
 	"github.com/hashicorp/serf/serf"
+
+	"github.com/gridnode/gridnode/partition"
 )
 
 // All tags share 512 bytes, hence the short keys and the raw bitmap.
@@ -23,6 +27,21 @@ func toTags(m Member) map[string]string {
 		"s": string(m.Serves),
 		"#": fmt.Sprintf(numbersFormat, m.Protocol, m.Revision, m.Epoch, m.Weight, m.Replicas, m.Phase, m.Drained, m.DiskLow),
 	}
+}
+
+// checkRoom refuses a member whose tags could outgrow Serf's bound, after which its news would not spread.
+func checkRoom(m Member) error {
+	const idBytes, perTag = 16, 5 // a key and the lengths, as msgpack
+	m.Cluster, m.Serves = strings.Repeat("0", idBytes), NewBitmap(partition.Max)
+	m.Revision, m.Epoch = math.MaxUint32, math.MaxUint32
+	size := 2
+	for _, value := range toTags(m) {
+		size += perTag + len(value)
+	}
+	if over := size - memberlist.MetaMaxSize; over > 0 {
+		return fmt.Errorf("the node's name, zone, weight and addresses are together %d bytes too long for gossip", over)
+	}
+	return nil
 }
 
 func fromSerf(from serf.Member) (Member, error) {
