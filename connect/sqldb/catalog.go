@@ -43,6 +43,7 @@ type Column struct {
 	NotNull   bool
 	Default   bool
 	Generated bool
+	Collation string // on SQL Server
 }
 
 // Table is what the catalog says of a table or view.
@@ -52,6 +53,8 @@ type Table struct {
 	// Primary is the primary key, and Unique lists it with the other keys that no two rows share.
 	Primary []*Column
 	Unique  [][]*Column
+	// Ruled marks a PostgreSQL view, or a table with rules or row security. COPY refuses or bypasses those.
+	Ruled bool
 }
 
 // Describe returns nil if there is no such table.

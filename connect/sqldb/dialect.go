@@ -117,6 +117,11 @@ func (s *Statement) Operand(c *Column, value any) *Statement {
 		return s.Add("CAST(CAST(").Bind(value).Add(" AS datetime2) AS ", c.Type, ")")
 	case s.Dialect == SQLServer && (c.Type == "varchar" || c.Type == "char"):
 		cast = "varchar(8000)" // an nvarchar may sort differently, and defeats the index
+		if c.Collation != "" { // the database's own code page may lack the column's letters
+			return s.Add("CAST(").Bind(value).Add(" COLLATE ", c.Collation, " AS ", cast, ")")
+		}
+	case s.Dialect == SQLServer && c.Type == "real":
+		cast = c.Type
 	default:
 		return s.Bind(value)
 	}

@@ -28,8 +28,10 @@ func openMySQL(a *address, dial dialFunc) (*sql.DB, error) {
 	config.DBName = strings.TrimPrefix(a.url.Path, "/")
 	config.DialFunc, config.Timeout, config.Logger = dial, connectTimeout, &mysql.NopLogger{}
 	config.TLSConfig, config.InterpolateParams = "preferred", true
-	// In UTC, a TIMESTAMP has one reading.
-	config.Params = map[string]string{"time_zone": "'+00:00'"}
+	// With 0 the driver asks the server, which would answer a larger packet by hanging up.
+	config.MaxAllowedPacket = 0
+	// In UTC, a TIMESTAMP has one reading. By default, a reader that a slow target holds up for a minute is dropped.
+	config.Params = map[string]string{"time_zone": "'+00:00'", "net_write_timeout": "600"}
 	if a.access == Write {
 		// Without these, the server cuts values short and renumbers an id of 0.
 		config.Params["sql_mode"] = "CONCAT(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"
@@ -64,15 +66,30 @@ func mysqlOptions(a *address, config *mysql.Config) error {
 			if err != nil {
 				return err
 			}
-			config.TLS = &tls.Config{RootCAs: x509.NewCertPool(), ServerName: a.url.Hostname()}
-			if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			roots := x509.NewCertPool()
+			if !roots.AppendCertsFromPEM(pem) {
 				return errors.New("the ssl-ca file holds no PEM certificate")
+			}
+			if config.TLS = (&tls.Config{RootCAs: roots, ServerName: a.url.Hostname()}); strings.EqualFold(query.Get("ssl-mode"), "verify_ca") {
+				config.TLS = signedBy(roots)
 			}
 		default:
 			return fmt.Errorf("a MySQL URL takes tls, ssl-mode, ssl-ca and socket, not %q", key)
 		}
 	}
 	return nil
+}
+
+// signedBy accepts a certificate of the authority whatever host it names. Those that MySQL makes for itself name none.
+func signedBy(roots *x509.CertPool) *tls.Config {
+	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		return err
+	}}
 }
 
 func mysqlClass(name string) Class {
@@ -138,16 +155,26 @@ const MySQLSubqueryError = 1242
 func classifyMySQL(err error) class {
 	failure, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
-		if errors.Is(err, mysql.ErrPktTooLarge) {
-			return permanent
+		if errors.Is(err, mysql.ErrPktTooLarge) { // nothing was sent
+			return refusal
 		}
 		return passing
 	}
 	switch failure.Number {
 	case 1265, 1364, 1366, 3819: // cut short, no default, wrong type, a check: all without a standard state
 		return refusal
-	case 1203, 1226: // too many connections for the user
+	case 1118, 1300, 1525, 1526: // too wide a row, bad UTF-8, a bad date, no partition for it
+		return refusal
+	case 1105: // the number of errors that have none of their own
+		if strings.Contains(failure.Message, "max_allowed_packet") {
+			return refusal
+		}
+	case 1203, 1226, 1461: // too many connections for the user, or prepared statements
 		return passing
+	case 1111, 1267, 1270, 1271, 1356, 1449: // a misplaced aggregate, mixed collations, a broken view
+		return permanent
+	case 1130, 1665, 1820, 1862, 3098, 3159, 3750: // the server's rules on hosts, logs, passwords, TLS and primary keys
+		return permanent
 	case 1005, 1117, 1153, 1288, 1347, 1471: // a table that cannot be made or written, or too large a row
 		return permanent
 	}

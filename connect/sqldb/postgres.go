@@ -153,7 +153,7 @@ func describePostgres(ctx context.Context, db *DB, name Name) (*Table, error) {
 	// A table that was created without quotes has its name in lower case.
 	const query = `SELECT n.nspname::text, c.relname::text, a.attname::text, format_type(a.atttypid, a.atttypmod),
 			coalesce(e.typname, b.typname)::text, e.oid IS NOT NULL, greatest(a.atttypmod, t.typtypmod), a.attnotnull,
-			a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, a.attgenerated <> ''
+			a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, a.attgenerated <> '', c.relhasrules OR row_security_active(c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
 		JOIN pg_type t ON t.oid = a.atttypid JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
 		LEFT JOIN pg_type e ON e.oid = b.typelem AND b.typcategory = 'A' AND b.typdelim = ','
@@ -168,7 +168,7 @@ func describePostgres(ctx context.Context, db *DB, name Name) (*Table, error) {
 		c := &Column{Scale: -1}
 		var base string
 		var modifier int
-		err := rows.Scan(&t.Name.Schema, &t.Name.Table, &c.Name, &c.Type, &base, &c.Array, &modifier, &c.NotNull, &c.Default, &c.Generated)
+		err := rows.Scan(&t.Name.Schema, &t.Name.Table, &c.Name, &c.Type, &base, &c.Array, &modifier, &c.NotNull, &c.Default, &c.Generated, &t.Ruled)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/golang-sql/civil"
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/gridnode/gridnode/pipeline"
@@ -16,6 +17,15 @@ import (
 
 // WallLayout is how every dialect reads and writes a time without a zone.
 const WallLayout = "2006-01-02 15:04:05.999999999"
+
+// Layout spells a time without a zone that is bound. But for the T, SQL Server
+// reads a datetime as year, day and month in most languages other than US English.
+func (d *Dialect) Layout() string {
+	if d == SQLServer {
+		return strings.Replace(WallLayout, " ", "T", 1)
+	}
+	return WallLayout
+}
 
 // Cell is a value as a database gave it. Numbers are digits.
 type Cell struct {
@@ -45,6 +55,8 @@ func (c Cell) Arg() any {
 // Arg is the value to bind for v. Whatever has no exact Go type goes as text.
 func (d *Dialect) Arg(v record.Value) any {
 	switch kind := v.Kind(); {
+	case v.IsNull() && d == SQLServer: // nil is an nvarchar(1), to which ISNULL cuts its other argument
+		return sql.NullString{}
 	case v.IsNull():
 		return nil
 	case kind == record.KindBytes:
@@ -57,7 +69,9 @@ func (d *Dialect) Arg(v record.Value) any {
 	case kind == record.KindBool:
 		return v.Bool()
 	case kind == record.KindTimestamp:
-		return v.Time().Format(WallLayout)
+		return v.Time().Format(d.Layout())
+	case kind == record.KindDate && d == SQLServer: // as text, it would be read by the login's language
+		return civil.DateOf(v.Time())
 	case v.IsNumber():
 		if n, err := strconv.ParseInt(v.String(), 10, 64); err == nil {
 			return n
@@ -162,7 +176,11 @@ func (s *cellScanner) Scan(value any) error {
 	case uint64:
 		data = strconv.AppendUint(data, v, 10)
 	case float64:
-		form, data = Float, strconv.AppendFloat(data, v, 'g', -1, 64)
+		bits := 64
+		if s.dialect == SQLServer && s.column.Type == "real" { // the driver widens it, which adds digits
+			bits = 32
+		}
+		form, data = Float, strconv.AppendFloat(data, v, 'g', -1, bits)
 	case float32:
 		form, data = Float, strconv.AppendFloat(data, float64(v), 'g', -1, 32)
 	case bool:

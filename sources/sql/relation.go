@@ -82,7 +82,9 @@ func (r *relation) ofTable(ctx context.Context, env pipeline.Env, c *config) err
 	}
 	declared := make([]*sqldb.Column, len(r.key))
 	for i, column := range r.key {
-		declared[i] = sqldb.Find(table.Columns, column.Name)
+		if declared[i] = sqldb.Find(table.Columns, column.Name); declared[i] != nil {
+			column.Collation = declared[i].Collation
+		}
 	}
 	r.unique = table.IsUnique(declared)
 	r.nullable = slices.ContainsFunc(declared, func(c *sqldb.Column) bool { return c == nil || !c.NotNull })
@@ -202,12 +204,12 @@ func (r *relation) bound(env pipeline.Env, v record.Value) any {
 		}
 	}
 	if r.db.Dialect == sqldb.Postgres || r.db.Dialect == sqldb.SQLServer && r.stamp != nil && r.stamp.Class == sqldb.Instant {
-		return when.Format(sqldb.WallLayout + "-07:00") // a column without a zone ignores the offset
+		return when.Format(r.db.Layout() + "-07:00") // a column without a zone ignores the offset
 	}
 	if r.db.Dialect == sqldb.MySQL {
 		when = when.Truncate(time.Microsecond)
 	}
-	return when.Format(sqldb.WallLayout)
+	return when.Format(r.db.Layout())
 }
 
 // addWindow leaves out the rows of a table that the watermark has passed. A row

@@ -25,7 +25,8 @@ const (
 
 func (l *loader) writeRun(ctx context.Context, tx *transaction, run []row) error {
 	places := run[0].places()
-	if l.db.Dialect == sqldb.Postgres && len(run) >= copyRows && len(places) > 0 && !run[0].remove {
+	copyable := l.db.Dialect == sqldb.Postgres && (l.merges() || !l.table.Ruled)
+	if copyable && len(run) >= copyRows && len(places) > 0 && !run[0].remove {
 		return l.copyRun(ctx, tx, run, places)
 	}
 	statement, most := l.insertion, l.db.MaxParams/max(len(places), 1)

@@ -44,7 +44,12 @@ var (
 	allTests = &lasting{}
 	servers  = map[string]func() string{
 		"postgres": sync.OnceValue(func() string { return StartPostgres(allTests, "fsync=off", "max_connections=200") }),
-		"mariadb":  sync.OnceValue(func() string { return StartMariaDB(allTests) }),
+		"mariadb":  sync.OnceValue(func() string {
+			if url := os.Getenv("TEST_MYSQL_URL"); url != "" {
+				return url
+			}
+			return StartMariaDB(allTests)
+		}),
 	}
 	names atomic.Int64
 )
@@ -69,7 +74,7 @@ type database struct {
 func newDatabase(t *testing.T, kind string) *database {
 	url := "sqlite:" + filepath.Join(t.TempDir(), "a b.db")
 	if kind != "sqlite" {
-		server, name := servers[kind](), fmt.Sprint("db", names.Add(1))
+		server, name := servers[kind](), fmt.Sprintf("db%d_%d", os.Getpid(), names.Add(1))
 		first := map[string]string{"postgres": "postgres", "mariadb": "mysql"}[kind]
 		if url = server + name; kind == "postgres" { // a schema is far quicker to make than a database
 			url = server + first + "?search_path=" + name
