@@ -195,6 +195,10 @@ func readProblem(resp *http.Response) *api.Problem {
 	if err := json.UnmarshalRead(io.LimitReader(resp.Body, maxProblemBytes), &p); err != nil || p.Detail == "" {
 		// A proxy, or something that is not a node, has answered.
 		p = api.Problem{Title: http.StatusText(resp.StatusCode), Detail: resp.Request.URL.Redacted() + " answered " + resp.Status}
+		// That is how a server of HTTPS answers plain HTTP.
+		if resp.StatusCode == http.StatusBadRequest && resp.Request.URL.Scheme == "http" {
+			p.Detail += "; if the node has a certificate, begin its URL with https://"
+		}
 	}
 	p.Status = resp.StatusCode
 	after := resp.Header.Get("Retry-After")

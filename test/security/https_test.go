@@ -63,6 +63,7 @@ func TestEveryCallerSpeaksHTTPSAndARenewalIsPickedUp(t *testing.T) {
 		base:                   {[]string{"GRIDNODE_TOKEN=" + fullToken, "GRIDNODE_CA_FILE=" + cert}, []string{"status", "--url", base}},
 		"Give one of the node": {nil, []string{"status", "--url", base, "--ca-file", cert}},
 		"with --ca-file":       {nil, []string{"status", "--url", base, "--token", fullToken}},
+		"URL with https://":    {nil, []string{"status", "--url", strings.Replace(base, "https", "http", 1)}},
 		"--token-file":         {[]string{"GRIDNODE_TOKEN=" + fullToken}, []string{"status", "--help"}},
 		"--cluster-key-file":   {[]string{"GRIDNODE_TOKEN=" + fullToken}, []string{"serve", "--token", fullToken, "--help"}},
 	} {
