@@ -32,7 +32,7 @@ BUILDER   := docker build
 ARCH       = $(shell go env GOHOSTARCH)
 
 .PHONY: dist image schema test-shipping
-.PHONY: soak-sim soak-planted soak-faults namespaces
+.PHONY: fuzz soak-overload soak-sim soak-planted soak-faults namespaces
 .PHONY: build test soak lint bench databases
 
 build:
@@ -53,7 +53,7 @@ schema: build
 test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
 	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
 
-soak: $(GOTESTSUM) soak-power soak-sim soak-planted soak-faults
+soak: $(GOTESTSUM) soak-power soak-sim soak-planted soak-faults soak-overload fuzz
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
 
 # Pass flags like this: make soak-faults ARGS='-duration 5m -seed 7'.
@@ -69,6 +69,14 @@ soak-faults: databases namespaces
 .PHONY: soak-power
 soak-power:
 	go test -v -count=1 -timeout 0 -run Power ./test/powerloss -rounds 5
+
+soak-overload:
+	go test -v -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/overload
+
+# The time is for each target. Choose folders like this: make fuzz FUZZ_TIME=5m FUZZ=formats.
+FUZZ_TIME := 20s
+fuzz:
+	test/fuzzing/run.sh $(FUZZ_TIME) $(FUZZ)
 
 lint: $(LINT) $(TSC)
 	$(TSC) -p web/console

@@ -93,6 +93,10 @@ func (f *feed) locate() error {
 
 // paramValues takes a string as untyped text, which is all that a command line has.
 func paramValues(params map[string]any) (map[string]record.Value, error) {
+	const most = 10_000 // as many keys as a definition may have
+	if len(params) > most {
+		return nil, fmt.Errorf("there are more than %d params", most)
+	}
 	values := make(map[string]record.Value, len(params))
 	for name, param := range params {
 		var value record.Value

@@ -137,7 +137,9 @@ func (w *worker) sorter(limit int64, unique bool) *sorted.Sorter {
 // count is called for each row. A query as short as one turn never waits for one.
 func (w *worker) count() error {
 	w.handled++
-	over := w.handled%rowsPerLook == 0 && (w.handled%rowsPerTurn == 0 || time.Since(w.began) > longestTurn)
+	// One call of SQLite can take as long as a whole turn.
+	look := w.handled%rowsPerLook == 0 || w.sqlite != nil
+	over := look && (w.handled%rowsPerTurn == 0 || time.Since(w.began) > longestTurn)
 	if !over && w.hasTurn == w.long {
 		return w.Err()
 	}
