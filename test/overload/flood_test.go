@@ -102,7 +102,14 @@ func survive(t *testing.T, nodes int, l load, length time.Duration) (refused int
 		t.Errorf("all %d calls were refused", o.refused)
 	}
 
-	after := c.WaitIdle()
+	var after harness.Counts
+	// Pushes run one at a time, as they share a code, and are accepted far faster than that.
+	harness.Within(t, 10*harness.Patience, "what was accepted to end", func() error {
+		if after = c.Counts(); after.Queued+after.Running > 0 {
+			return fmt.Errorf("the counts are %+v", after)
+		}
+		return nil
+	})
 	if ran := int(after.Succeeded - before.Succeeded); after.Failed > 0 || l.jobs > 0 && ran != o.accepted*l.jobs {
 		t.Errorf("%d calls were accepted, and the jobs are %+v", o.accepted, after)
 	}
