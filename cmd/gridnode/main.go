@@ -1,3 +1,6 @@
+// Many a SQL Server makes itself a certificate with a negative serial number, and every login uses it.
+//go:debug x509negativeserial=1
+
 // Command gridnode runs pipelines, serves a node, and drives a cluster over its
 // REST API. Results go to stdout; logs, progress and errors to stderr.
 package main

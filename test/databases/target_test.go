@@ -217,11 +217,11 @@ func TestReplaceSwapsOnceAfterAllParts(t *testing.T) {
 func TestASuccessorEndsAFormerOwnersTransaction(t *testing.T) {
 	on(t, func(t *testing.T, d *database) {
 		// The first insert hangs inside its transaction, as if its node had been paused there.
-		d.exec("CREATE TABLE t (id int)", "CREATE SEQUENCE calls")
+		d.exec("CREATE TABLE t (id int, attempt serial)")
 		if d.Dialect == sqldb.Postgres {
-			d.exec("ALTER TABLE t ADD CHECK (nextval('calls') > 1 OR pg_sleep(600) IS NULL)")
+			d.exec("ALTER TABLE t ADD CHECK (attempt > 1 OR pg_sleep(600) IS NULL)")
 		} else {
-			d.exec("CREATE TRIGGER hang BEFORE INSERT ON t FOR EACH ROW IF nextval(calls) = 1 THEN DO sleep(600); END IF")
+			d.exec("CREATE TRIGGER hang AFTER INSERT ON t FOR EACH ROW IF NEW.attempt = 1 THEN DO sleep(600); END IF")
 		}
 		feed := targettest.Feed{Target: d.target("table: t"), Env: newEnv()}
 		feed.Blocks = []pipeline.Encoded{targettest.Encode(t, feed.Target, 1, `{"id":1}`)}
