@@ -77,9 +77,12 @@ type statusWriter struct {
 	status int
 }
 
+// WriteHeader drops the second status that huma sets once a caller has hung up, of which net/http would warn.
 func (w *statusWriter) WriteHeader(status int) {
-	w.status = cmp.Or(w.status, status)
-	w.ResponseWriter.WriteHeader(status)
+	if w.status == 0 {
+		w.status = status
+		w.ResponseWriter.WriteHeader(status)
+	}
 }
 
 func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
