@@ -71,8 +71,17 @@ type iterator struct {
 
 func (db *DB) iterate(prefix []byte) iterator {
 	era := db.shelf.enter()
-	txn := db.badger.NewTransactionAt(db.version.Load(), false)
-	return iterator{txn.NewIterator(badger.IteratorOptions{Prefix: prefix}), txn, db, era}
+	for {
+		version := db.version.Load()
+		txn := db.badger.NewTransactionAt(version, false)
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+		// Two commits later, a compaction may have discarded that version before the iterator held its tables.
+		if db.version.Load() <= version+1 {
+			return iterator{it, txn, db, era}
+		}
+		it.Close()
+		txn.Discard()
+	}
 }
 
 // Valid ends a scan at damage, so whoever scans must look at DB.Err afterwards.

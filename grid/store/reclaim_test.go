@@ -160,3 +160,34 @@ func TestDamagedValueNamesItsFile(t *testing.T) {
 		})
 	}
 }
+
+func TestFailedPutsBeginNoFiles(t *testing.T) {
+	dir := t.TempDir()
+	s, err := openShelf(dir)
+	check(t, err)
+	defer s.close()
+	first, err := s.put([][]byte{[]byte("first")})
+	check(t, err)
+
+	file, writable := s.open, s.open.File
+	file.File, err = os.Open(writable.Name())
+	check(t, err)
+	for range 3 {
+		if _, err := s.put([][]byte{[]byte("refused")}); err == nil {
+			t.Fatal("a put went to another file than the one that refuses it")
+		}
+	}
+	check(t, file.Close())
+	file.File = writable
+
+	second, err := s.put([][]byte{[]byte("second")})
+	check(t, err)
+	for want, at := range map[string]place{"first": first[0], "second": second[0]} {
+		if got, err := s.get(at); string(got) != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+	if paths, size := shelfFiles(t, dir); len(paths) != 1 || size != int64(len("firstsecond")) {
+		t.Errorf("%q hold %d bytes", paths, size)
+	}
+}

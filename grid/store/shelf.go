@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -106,7 +107,7 @@ func (s *shelf) close() (err error) {
 	return err
 }
 
-// put appends the values and syncs them.
+// put appends the values and syncs them. The next call writes over what a failed one left.
 func (s *shelf) put(values [][]byte) ([]place, error) {
 	if len(values) == 0 {
 		return nil, nil
@@ -116,16 +117,17 @@ func (s *shelf) put(values [][]byte) ([]place, error) {
 			return nil, err
 		}
 	}
-	file, places := s.open, make([]place, len(values))
+	file, end, places := s.open, s.open.size, make([]place, len(values))
+	s.buffer.Reset(io.NewOffsetWriter(file, end))
 	for i, value := range values {
-		places[i] = place{file.number, uint32(file.size), uint32(len(value)), crc32.Checksum(value, castagnoli)}
-		file.size += int64(len(value))
+		places[i] = place{file.number, uint32(end), uint32(len(value)), crc32.Checksum(value, castagnoli)}
+		end += int64(len(value))
 		_, _ = s.buffer.Write(value) // Flush returns the error.
 	}
 	if err := errors.Join(s.buffer.Flush(), file.Sync()); err != nil {
-		s.open = nil // Where it ends is no longer known.
 		return nil, err
 	}
+	file.size = end
 	return places, nil
 }
 
