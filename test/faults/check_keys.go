@@ -35,7 +35,7 @@ var keyModel = modelOf(func(s keyState, c keyCall) (keyState, bool) {
 	case c.ID == "":
 		return s, !s.Exists
 	}
-	legal := (s.Exists || c.Submits) && !(s.Exists && c.Fresh) && (s.ID == "" || s.ID == c.ID) &&
+	legal := (s.Exists || c.Submits) && (!s.Exists || !c.Fresh) && (s.ID == "" || s.ID == c.ID) &&
 		(s.End == "" || !c.Unfinished && (c.End == "" || c.End == s.End))
 	s.Exists, s.ID = true, c.ID
 	if c.End != "" {
