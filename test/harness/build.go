@@ -56,7 +56,7 @@ func Build(t T, pkg string, flags ...string) string {
 		programs.dir, programs.paths = dir, map[string]string{}
 	}
 	path := filepath.Join(programs.dir, fmt.Sprint(len(programs.paths), "-", filepath.Base(pkg)))
-	build := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{pkg})...)
+	build := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", path}, flags, []string{pkg})...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if strings.HasPrefix(pkg, Module+"/") {
 		// From its own module, the product gets the library versions that it ships with.
