@@ -41,7 +41,10 @@ type Runtime struct {
 	limits Limits
 	dir    string
 	// turns has room for as many workers as may run at once.
-	turns        chan struct{}
+	turns chan struct{}
+	// calls has room for as many calls of SQLite as there are processors. One may be slow, and hundreds of
+	// them ready to run would keep the node from answering its peers.
+	calls        chan struct{}
 	memory, disk atomic.Int64
 
 	mu   sync.Mutex
@@ -52,7 +55,8 @@ type Runtime struct {
 func NewRuntime(dir string, l Limits) *Runtime {
 	l.QueryMemory, l.NodeMemory = cmp.Or(l.QueryMemory, 256<<20), cmp.Or(l.NodeMemory, 512<<20)
 	l.SortMemory, l.SortDisk = cmp.Or(l.SortMemory, 8<<20), cmp.Or(l.SortDisk, 16<<30)
-	return &Runtime{limits: l, dir: dir, turns: make(chan struct{}, cmp.Or(l.Processors, max(1, runtime.GOMAXPROCS(0)/2)))}
+	processors := runtime.GOMAXPROCS(0)
+	return &Runtime{limits: l, dir: dir, turns: make(chan struct{}, cmp.Or(l.Processors, max(1, processors/2))), calls: make(chan struct{}, processors)}
 }
 
 func (r *Runtime) interpreter() (*interpreter, error) {
@@ -155,8 +159,9 @@ func (w *worker) count() error {
 	return context.Cause(w.ctx)
 }
 
-// rest gives up the turn. It must come before any wait for another node or for the caller.
+// rest gives up the turn and the interpreter. It must come before any wait for another node or for the caller.
 func (w *worker) rest() {
+	w.frame.close()
 	if w.hasTurn {
 		w.hasTurn = false
 		<-w.run.turns
@@ -179,7 +184,6 @@ var errEnough = errors.New("no further row is wanted")
 
 func (w *worker) close() {
 	w.rest()
-	w.frame.close()
 	for _, s := range w.sorters {
 		_ = s.Close() // The answer does not depend on it.
 	}

@@ -120,6 +120,13 @@ func (f *frame) withSQLite(use func(*interpreter) error) (err error) {
 			err = fmt.Errorf("a function failed: %v", cause)
 		}
 	}()
+	select {
+	case f.runtime.calls <- struct{}{}:
+	default:
+		f.close() // An interpreter may hold megabytes, so a query that waits has none.
+		f.runtime.calls <- struct{}{}
+	}
+	defer func() { <-f.runtime.calls }()
 	if err := f.ctx.Err(); err != nil {
 		return err
 	}

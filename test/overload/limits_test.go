@@ -64,8 +64,12 @@ func definition(rest string) call {
 
 func expression(text string) call { return definition("steps: [{set: {a: " + quote(text) + "}}]") }
 func query(text string) call      { return call{route: "POST /v1/query", body: sql(text)} }
-func job(fields string) call      { return call{route: "POST /v1/jobs", body: `{"kind":"noop",` + fields + `}`} }
-func batch(jobs string) call      { return call{route: "POST /v1/jobs/batch", body: `{"jobs":[` + jobs + `]}`} }
+func job(fields string) call {
+	return call{route: "POST /v1/jobs", body: `{"kind":"noop",` + fields + `}`}
+}
+func batch(jobs string) call {
+	return call{route: "POST /v1/jobs/batch", body: `{"jobs":[` + jobs + `]}`}
+}
 
 func params(object string) call {
 	return call{route: "POST /v1/feeds", body: `{"pipeline":"plain","params":` + object + `}`}
