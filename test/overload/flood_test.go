@@ -110,7 +110,7 @@ func survive(t *testing.T, nodes int, l load, length time.Duration) (refused int
 		}
 		return nil
 	})
-	if ran := int(after.Succeeded - before.Succeeded); after.Failed > 0 || l.jobs > 0 && ran != o.accepted*l.jobs {
+	if ran := after.Succeeded - before.Succeeded; after.Failed > 0 || l.jobs > 0 && ran != o.accepted*l.jobs {
 		t.Errorf("%d calls were accepted, and the jobs are %+v", o.accepted, after)
 	}
 	if failed := harness.ListAll[harness.Feed](c, "/v1/feeds?state=failed"); len(failed) > 0 {
