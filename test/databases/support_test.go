@@ -44,7 +44,7 @@ var (
 	allTests = &lasting{}
 	servers  = map[string]func() string{
 		"postgres": sync.OnceValue(func() string { return StartPostgres(allTests, "fsync=off", "max_connections=200") }),
-		"mariadb":  sync.OnceValue(func() string {
+		"mariadb": sync.OnceValue(func() string {
 			if url := os.Getenv("TEST_MYSQL_URL"); url != "" {
 				return url
 			}
