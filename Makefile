@@ -49,9 +49,10 @@ schema: build
 	bin/gridnode schema > docs/pipeline.schema.json
 
 # The closing summary names each skipped test and its reason. Results are not
-# cached, because go test cannot see the sources of a binary that a test builds.
+# cached, because go test cannot see the sources of a binary that a test builds. The
+# slow suites mostly wait, so more run at once than a small machine has cores.
 test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
-	$(GOTESTSUM) -- -count=1 -timeout 15m ./...
+	$(GOTESTSUM) -- -count=1 -p 4 -timeout 15m ./...
 
 soak: $(GOTESTSUM) soak-power soak-sim soak-planted soak-faults soak-overload fuzz
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/

@@ -82,7 +82,7 @@ func TestQueuedWorkFillsTheDiskAndThenFreesIt(t *testing.T) {
 
 	accepted := 1
 	harness.Eventually(t, "the jobs themselves to fill the disk, and not the log", func() error {
-		segments, _ := filepath.Glob(filepath.Join(node.DataDir, "log", "*"))
+		segments, _ := filepath.Glob(filepath.Join(node.DataDir, "log", "0*"))
 		for before := accepted; ; accepted++ {
 			job := recorder.Job("heavy", accepted)
 			job.Payload.(map[string]any)["url"] = recorder.URL + "#" + strings.Repeat("x", 1<<20)

@@ -23,7 +23,7 @@ func later(t *testing.T, releases int) string {
 
 func TestNeighboursWorkTogetherThroughTwoRollingUpgrades(t *testing.T) {
 	programs := []string{later(t, 1), later(t, 2)}
-	c := harness.Start(t, 3, "--partitions=16")
+	c := harness.Start(t, 3, "--partitions=16", "--repair-after=3s")
 	api := fake.NewAPI(t, fake.Pages{Count: 400, Size: 10, Delay: 100 * time.Millisecond})
 	feed, flow := c.StartFeed("copy", api.Pipeline("copy", "copy.jsonl")), fake.StartFlow(t, c)
 	for _, c.Program = range programs {
