@@ -69,8 +69,9 @@ func (db *DB) staleFiles(ctx context.Context) map[uint32]bool {
 		if open != nil && number == open.number && size < smallFile || live[number] >= max(size, smallFile)/2 {
 			continue
 		}
-		// Copies take room before they free any, so a nearly full disk gets them a few at a time.
-		if db.disk.Low() && copied > loadBytes {
+		// Copies take room before they free any, so a nearly full disk gets them a few at
+		// a time, and only once the files that need none are gone.
+		if db.disk.Low() && (copied > loadBytes || copied == 0 && len(stale) > 0 && live[number] > 0) {
 			db.changed.Store(true)
 			break
 		}
