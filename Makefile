@@ -33,7 +33,7 @@ ARCH       = $(shell go env GOHOSTARCH)
 
 .PHONY: dist image schema test-shipping
 .PHONY: fuzz soak-overload soak-sim soak-planted soak-faults namespaces
-.PHONY: build test soak lint bench databases
+.PHONY: build test test-race soak lint bench databases
 
 build:
 	go build -trimpath -o bin/gridnode ./cmd/gridnode
@@ -52,7 +52,11 @@ schema: build
 # cached, because go test cannot see the sources of a binary that a test builds. The
 # slow suites mostly wait, so more run at once than a small machine has cores.
 test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
-	$(GOTESTSUM) -- -count=1 -p 4 -timeout 15m ./...
+	$(GOTESTSUM) -- -count=1 -p 4 -timeout 15m $(TEST_FLAGS) ./...
+
+# The detector needs a C compiler. The nodes that tests start as processes are built without it.
+test-race:
+	$(MAKE) test CGO_ENABLED=1 TEST_FLAGS='-race -timeout 45m'
 
 soak: $(GOTESTSUM) soak-power soak-sim soak-planted soak-faults soak-overload fuzz
 	$(GOTESTSUM) --format standard-verbose -- -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
