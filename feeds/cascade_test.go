@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,6 +99,35 @@ func TestBeingToldToWaitSpendsNoAttempt(t *testing.T) {
 	c.ends(c.run(source.source(), toFile, "limits: {max_attempts: 1}"), "succeeded")
 	equal(t, "requests", source.requests.Load(), 4)
 	equal(t, "waited", time.Since(began) >= time.Second, true)
+}
+
+func TestAWaitThatIsOverAtOnceForgivesNoEarlierTry(t *testing.T) {
+	t.Parallel()
+	// With the grid's date ahead, each wait has passed by the time that it is stored.
+	c := startClusterWith(t, 1, grid.Config{Now: func() time.Time { return time.Now().Add(time.Minute) }})
+	var failures atomic.Int32
+	var restarted atomic.Bool
+	waiting := make(chan struct{})
+	source := serveAPI(t, 2, func(_ *pagedAPI, w http.ResponseWriter, _ *http.Request, page, try int) bool {
+		if page == 2 && try == 2 {
+			close(waiting)
+		}
+		if page == 2 && (try == 1 || restarted.Load()) {
+			failures.Add(1)
+			w.WriteHeader(http.StatusInternalServerError)
+		} else if page == 2 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return page == 2
+	})
+	id := c.run(source.source(), toFile, "limits: {max_attempts: 2}")
+	receive(t, waiting)
+	c.Grid(0).Drain(t.Context())
+	c.crash(0)
+	restarted.Store(true)
+	c.Restart(0)
+	c.ends(id, "failed", "page 2", "500")
+	equal(t, "failed tries", failures.Load(), 2)
 }
 
 func TestALeavingNodeRepeatsNoRequest(t *testing.T) {

@@ -46,6 +46,10 @@ func (s *Service) runFeed(ctx context.Context, a *grid.Attempt) (grid.Outcome, e
 			return outcome, nil
 		}
 		if turn++; turn > 1 && a.ShouldYield() {
+			// Continue would forgive the earlier tries of a page that is still to be read.
+			if f.try > 1 {
+				return waitUntil(s.grid.Now()), nil
+			}
 			return grid.Outcome{Next: grid.Continue()}, nil
 		}
 		if waits, err := f.advance(ctx, a); waits && err == nil {
