@@ -23,28 +23,59 @@ import (
 // A table is its blocks, an index and the index's length. Each block, and the
 // table, ends with a checksum and the checksum's length.
 func verifyTable(path string) error {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	rest, sum := cutTrailer(data)
-	blocks, encoded := cutTrailer(rest)
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	size, sum, sumErr := readTrailer(file, size)
+	size, encoded, indexErr := readTrailer(file, size)
+	if err := cmp.Or(sumErr, indexErr); err != nil {
+		return err
+	}
 	if !matches(encoded, sum) {
 		return fmt.Errorf("%s has a wrong checksum in its index", path)
 	}
 	index := fb.GetRootAsTableIndex(encoded, 0)
 	var at fb.BlockOffset
+	// An idle node checks a table every few seconds, so it holds only a block at a time.
+	var block []byte
 	for i := range index.OffsetsLength() {
 		index.Offsets(&at, i)
-		from, to := int(at.Offset()), int(at.Offset())+int(at.Len())
-		if to > len(blocks) {
+		from := int64(at.Offset())
+		if from+int64(at.Len()) > size {
 			return fmt.Errorf("read %s at byte %d: %w", path, from, io.ErrUnexpectedEOF)
 		}
-		if !matches(cutTrailer(blocks[from:to])) {
+		block = slices.Grow(block[:0], int(at.Len()))[:at.Len()]
+		if _, err := file.ReadAt(block, from); err != nil {
+			return fmt.Errorf("read %s at byte %d: %w", path, from, err)
+		}
+		if !matches(cutTrailer(block)) {
 			return fmt.Errorf("%s has a wrong checksum at byte %d", path, from)
 		}
 	}
 	return nil
+}
+
+// readTrailer is cutTrailer for the part of a file that is before end.
+func readTrailer(file *os.File, end int64) (start int64, field []byte, err error) {
+	var length [4]byte
+	if end -= int64(len(length)); end < 0 {
+		return 0, nil, nil
+	}
+	if _, err := file.ReadAt(length[:], end); err != nil {
+		return 0, nil, err
+	}
+	if start = end - int64(binary.BigEndian.Uint32(length[:])); start < 0 {
+		return 0, nil, nil
+	}
+	field = make([]byte, end-start)
+	_, err = file.ReadAt(field, start)
+	return start, field, err
 }
 
 // cutTrailer splits off a field that is followed by its length. Both are empty if there is none.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/gridnode/gridnode/connect/sqldb"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -38,8 +40,10 @@ func (d *destination) define(ctx context.Context, statement string) error {
 	if d.db.Dialect == sqldb.Postgres {
 		statement = postgresLockTimeout + statement
 	}
-	_, err := d.db.Conns.ExecContext(ctx, statement)
-	return err
+	return d.onConnection(ctx, func(conn *sqlx.Conn) error {
+		_, err := conn.ExecContext(ctx, statement)
+		return err
+	})
 }
 
 // ensureTable counts a failure to create a table as none if another feed has made it meanwhile.

@@ -26,7 +26,8 @@ func (tx *transaction) exec(ctx context.Context, statement string, args ...any) 
 	return err
 }
 
-func (d *destination) transact(ctx context.Context, work func(*transaction) error) (err error) {
+// onConnection leaves no transaction open for the connection's next user if work fails.
+func (d *destination) onConnection(ctx context.Context, work func(*sqlx.Conn) error) (err error) {
 	conn, err := d.db.Conns.Connx(ctx)
 	if err != nil {
 		return err
@@ -38,7 +39,14 @@ func (d *destination) transact(ctx context.Context, work func(*transaction) erro
 		}
 		conn.Close()
 	}()
-	tx := &transaction{conn}
+	return work(conn)
+}
+
+func (d *destination) transact(ctx context.Context, work func(*transaction) error) error {
+	return d.onConnection(ctx, func(conn *sqlx.Conn) error { return d.transactOn(ctx, &transaction{conn}, work) })
+}
+
+func (d *destination) transactOn(ctx context.Context, tx *transaction, work func(*transaction) error) (err error) {
 	switch d.db.Dialect {
 	case sqldb.Postgres:
 		err = tx.beginPostgres(ctx, d.id())

@@ -48,7 +48,6 @@ func (c climate) faults() []fault {
 
 // inflictFaults does not wait for one fault to end before the next, so they overlap.
 func (w *world) inflictFaults() {
-	w.cuts = map[[2]*host]int{}
 	steps := faultsPerSeed
 	if w.climate == gentle {
 		steps /= 2 // they are less varied, and take longer

@@ -79,7 +79,7 @@ type settings struct {
 // run plays one seed inside a synctest bubble, and returns what it left behind.
 func run(seed uint64, dir string, logs io.Writer) *world {
 	w := &world{seed: seed, dir: dir, logs: logs, began: time.Now(), changed: make(chan struct{})}
-	w.noise = w.dice("noise", 0)
+	w.cuts, w.noise = map[[2]*host]int{}, w.dice("noise", 0)
 	r := w.dice("settings", 0)
 	w.settings = settings{
 		climate: climates[seed%uint64(len(climates))], nodes: pick(r, 1, 2, 3, 3, 3, 3, 4, 5), partitions: pick(r, 2, 3, 4),
