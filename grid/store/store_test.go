@@ -107,7 +107,8 @@ func TestBatchLargerThanATransactionIsWholeAfterACrash(t *testing.T) {
 		space.Put(fmt.Sprint("key", i), bytes.Repeat([]byte("new"), i%2))
 	}
 	// The node dies with the journal stored and none of it applied.
-	check(t, db.writeJournal(space.Seal([]byte("second")).writes))
+	_, err := db.writeJournal(space.Seal([]byte("second")).writes)
+	check(t, err)
 	check(t, db.Close())
 	check(t, os.WriteFile(filepath.Join(dir, "00099.mem"), nil, 0o600))
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/skl"
 )
 
 // journalChunk cuts a journal into values of a size that the store takes.
@@ -19,11 +20,12 @@ type write struct{ key, value []byte }
 // cost is no less than what a write counts toward Badger's bound on a
 // transaction's bytes, and large enough that the bound on its keys holds too.
 func (w write) cost() int64 {
-	const perKey = 128
-	if len(w.value) >= shelveFrom {
-		return int64(len(w.key)) + perKey
+	const perKey = 20 // two bytes of meta, and the version
+	stored := len(w.value)
+	if stored >= shelveFrom {
+		stored = placeSize
 	}
-	return int64(len(w.key)+len(w.value)) + perKey
+	return int64(max(len(w.key)+stored+perKey, skl.MaxNodeSize))
 }
 
 // Write stores the batches in as few synced transactions as Badger allows. Calls
@@ -136,25 +138,41 @@ func (db *DB) commitLocked(writes []write) error {
 // writeThroughJournal makes a batch atomic although it takes several
 // transactions: it is first stored whole, as a few large values.
 func (db *DB) writeThroughJournal(writes []write) error {
-	if err := db.writeJournal(writes); err != nil {
+	deletions, err := db.writeJournal(writes)
+	if err != nil {
 		return err
 	}
-	return db.finishJournal()
+	pending := transaction{db: db}
+	for _, w := range writes {
+		if err := pending.add(w.cost(), w); err != nil {
+			return err
+		}
+	}
+	if err := pending.flush(); err != nil {
+		return err
+	}
+	return db.commit(deletions)
 }
 
-func (db *DB) writeJournal(writes []write) error {
-	var journal []byte
+// writeJournal returns the writes that delete the journal again.
+func (db *DB) writeJournal(writes []write) (deletions []write, _ error) {
+	size := 2
+	for _, w := range writes {
+		size += len(w.key) + len(w.value) + 2*binary.MaxVarintLen32
+	}
+	journal := make([]byte, 0, size)
 	for _, w := range writes {
 		journal = appendWrite(journal, w)
 	}
 	var chunks []write
 	for chunk := range slices.Chunk(appendWrite(journal, write{}), journalChunk) {
-		chunks = append(chunks, write{binary.BigEndian.AppendUint32([]byte{tagJournal}, uint32(len(chunks))), chunk})
+		key := binary.BigEndian.AppendUint32([]byte{tagJournal}, uint32(len(chunks)))
+		chunks, deletions = append(chunks, write{key, chunk}), append(deletions, write{key: key})
 	}
-	return db.commit(chunks)
+	return deletions, db.commit(chunks)
 }
 
-// finishJournal applies the journal, if there is one, and deletes it.
+// finishJournal applies the journal that a crash has left, if any, and deletes it.
 func (db *DB) finishJournal() error {
 	var journal []byte
 	var deletions []write
