@@ -32,7 +32,7 @@ const (
 
 const (
 	// shelveFrom is the size from which a value goes to the shelf. Pages of job
-	// states are larger, so the tree grows by less than two bytes a job.
+	// states are larger, so the tree grows by about three bytes a job.
 	shelveFrom = 256
 	// largestValue is well above what one command can hold.
 	largestValue = 64 << 20
