@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/gridnode/gridnode/api"
+	nodedisk "github.com/gridnode/gridnode/ha/disk"
 	"github.com/gridnode/gridnode/test/fake"
 	"github.com/gridnode/gridnode/test/harness"
 )
@@ -95,16 +96,22 @@ func TestQueuedWorkFillsTheDiskAndThenFreesIt(t *testing.T) {
 			}
 		}
 	})
-	// This outweighs what the log can still give back.
-	harness.Must(t, os.WriteFile(filepath.Join(disk, "filler"), make([]byte, 12<<20), 0o600))
+	// That refusal may date from before the log shrank. This leaves the floor of 48 MiB out of
+	// reach of what the log can still give back.
+	free, _, err := nodedisk.Space(disk)
+	harness.Must(t, err)
+	harness.Must(t, os.WriteFile(filepath.Join(disk, "filler"), make([]byte, max(free-28<<20, 0)), 0o600))
+	harness.Eventually(t, "the status to name the disk", func() error {
+		if status := harness.MustRun(t, "status", "--url", node.URL()); !strings.Contains(status, "nearly full") {
+			return errors.New(status)
+		}
+		return refusedForDisk(node.Post("/v1/jobs", harness.Submission{Kind: "noop"}, nil), node)
+	})
 	_, batchErr := node.SubmitBatch(t.Context(), []harness.Submission{{Kind: "noop"}})
 	for _, err := range []error{batchErr, node.Post("/v1/feeds", map[string]string{"pipeline": "copy"}, nil), sql("INSERT INTO notes VALUES (2)")} {
 		harness.Must(t, refusedForDisk(err, node))
 	}
 	harness.Must(t, sql("DELETE FROM notes WHERE id = 1"))
-	if status := harness.MustRun(t, "status", "--url", node.URL()); !strings.Contains(status, "nearly full") {
-		t.Errorf("status does not mention the disk:\n%s", status)
-	}
 	page3.Release()
 	harness.Eventually(t, "the feed to wait", func() error {
 		if running := c.Counts().Running; running != 1 {
