@@ -10,6 +10,7 @@ import (
 	"github.com/dgraph-io/badger/v4/y"
 
 	"github.com/gridnode/gridnode/ha/disk"
+	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
 // ErrDamaged is wrapped by the error of a store that holds other bytes than were written.
@@ -49,7 +50,7 @@ func (db *DB) condemn(what error) error {
 	file, err := os.OpenFile(filepath.Join(db.dir, verdictFile), os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o600)
 	if err == nil {
 		_, err = file.WriteString(what.Error())
-		err = errors.Join(err, file.Close(), syncFolder(db.dir))
+		err = errors.Join(err, file.Close(), raftlog.SyncDir(db.dir))
 	}
 	return db.note(errors.Join(damaged("%w", what), err))
 }
@@ -63,14 +64,6 @@ func checkVerdict(dir string) error {
 		return nil
 	}
 	return err
-}
-
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // openStores holds each open *DB of the process.

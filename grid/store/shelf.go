@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
 const (
@@ -137,7 +139,7 @@ func (s *shelf) beginFile() error {
 	if err != nil {
 		return err
 	}
-	if err := syncFolder(s.dir); err != nil {
+	if err := raftlog.SyncDir(s.dir); err != nil {
 		return errors.Join(err, file.Close())
 	}
 	s.open, s.buffer = &shelfFile{File: file, number: s.lastNumber}, bufio.NewWriterSize(file, 128<<10)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/skl"
+
+	"github.com/gridnode/gridnode/ha/raftlog"
 )
 
 // journalChunk cuts a journal into values of a size that the store takes.
@@ -132,7 +134,7 @@ func (db *DB) commitLocked(writes []write) error {
 	db.badger.SetDiscardTs(version - 1)
 	db.changed.Store(true)
 	// The commit may have begun a new write-ahead log, whose name Badger does not sync.
-	return syncFolder(db.dir)
+	return raftlog.SyncDir(db.dir)
 }
 
 // writeThroughJournal makes a batch atomic although it takes several
