@@ -2,6 +2,7 @@ package file
 
 import (
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/gridnode/gridnode/connect/files"
@@ -40,14 +41,29 @@ type tape struct {
 
 	opening    formats.Position // of the file's first record, if it was opened there
 	start      formats.Position
-	chunks     []taped
+	chunks     []*taped
 	next       int
 	held, room int // in bytes
 }
 
+// taped is a chunk whose input is released once the tape, and all who were given it, have let go.
 type taped struct {
 	pipeline.Chunk
-	end formats.Position
+	end     formats.Position
+	holders atomic.Int32
+}
+
+func (t *taped) hold() pipeline.Chunk {
+	t.holders.Add(1)
+	chunk := t.Chunk
+	chunk.Release = t.letGo
+	return chunk
+}
+
+func (t *taped) letGo() {
+	if t.holders.Add(-1) == 0 && t.Release != nil {
+		t.Release()
+	}
 }
 
 func (t *tape) Next(size int) (pipeline.Chunk, error) {
@@ -58,12 +74,15 @@ func (t *tape) Next(size int) (pipeline.Chunk, error) {
 		}
 		for t.held += chunk.Bytes; t.held > t.room && len(t.chunks) > 0; t.next-- {
 			t.start, t.held = t.chunks[0].end, t.held-t.chunks[0].Bytes
-			t.chunks[0], t.chunks = taped{}, t.chunks[1:]
+			t.chunks[0].letGo()
+			t.chunks[0], t.chunks = nil, t.chunks[1:]
 		}
-		t.chunks = append(t.chunks, taped{chunk, t.Reader.Position()})
+		kept := &taped{Chunk: chunk, end: t.Reader.Position()}
+		kept.hold()
+		t.chunks = append(t.chunks, kept)
 	}
 	t.next++
-	return t.chunks[t.next-1].Chunk, nil
+	return t.chunks[t.next-1].hold(), nil
 }
 
 func (t *tape) Position() formats.Position {

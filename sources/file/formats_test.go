@@ -74,7 +74,24 @@ func TestSuiteOnEveryFormat(t *testing.T) {
 			for _, source := range []pipeline.Source{source, forgetful{source}} {
 				sourcetest.Run(t, sourcetest.Case{Source: source, Env: folder(t, name, text), Want: want, MinPages: 3})
 			}
+			checkPauseAfterReadingAhead(t, source, folder(t, name, text), want)
 		})
+	}
+}
+
+// The page that was read and not committed comes from the bookmark, after its chunks were released once.
+func checkPauseAfterReadingAhead(t *testing.T, source pipeline.Source, env pipeline.Env, want []string) {
+	env.FeedID = "paused"
+	reader, err := source.Open(t.Context(), env, nil)
+	must(t, err)
+	committed, err := sourcetest.ReadPage(t.Context(), reader)
+	must(t, err)
+	_, err = sourcetest.ReadPage(t.Context(), reader)
+	must(t, err)
+	must(t, reader.Close())
+	pages, err := sourcetest.Read(t.Context(), source, env, committed.Next)
+	if got := append(committed.Records, pages.Records()...); err != nil || !slices.Equal(got, want) {
+		t.Errorf("after a pause: got %d of %d records, %v", len(got), len(want), err)
 	}
 }
 
