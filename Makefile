@@ -90,6 +90,7 @@ lint: $(LINT) $(TSC)
 	$(IN_SHIPPING) $(LINT) run ./...
 
 # Pass flags like this: make bench ARGS='-runs 3 orders'. ARGS=-h lists them.
+# ARGS=survey compares each feature with itself at a tenth of the size; -chart FILE draws the ratios.
 bench: databases
 	$(IN_BENCH) go run . $(ARGS)
 

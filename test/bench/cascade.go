@@ -16,7 +16,7 @@ func cascade(s *scope, results *table) {
 	all := inTurn(s, *runs,
 		contender{name: "gridnode", measure: cascadeOnGrid},
 		contender{name: "a bare Go loop", isPeer: true, measure: cascadeInALoop})
-	results.compare("cascade, 3 nodes", measure{figure: rate, unit: "pages/s"}, all[0], all[1:]...)
+	results.compare("cascade, 3 nodes", measure{figure: rate, unit: "pages/s"}, all[0], all[1:]...).aim(0.9)
 }
 
 func cascadeAPI(s *scope) *fake.API {

@@ -79,7 +79,7 @@ func databaseIn(mode string) func(*scope, *table) {
 			}},
 			contender{name: "psql", isPeer: true, measure: func(s *scope) figures { return w.load(s, w.psql(commands...)) }},
 		)
-		results.compare("database, "+mode, measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)
+		results.compare("database, "+mode, measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...).aim(0.85)
 	}
 }
 
@@ -101,5 +101,5 @@ func databaseOut(s *scope, results *table) {
 			return w.psql(fmt.Sprintf(`\copy orders TO '%s' CSV HEADER`, output))
 		})},
 	)
-	results.compare("database, out", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)
+	results.compare("database, out", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...).aim(0.85)
 }

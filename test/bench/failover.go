@@ -79,7 +79,8 @@ func failoverBacklog(s *scope, results *table) {
 
 func reportPauses(results *table, workload string, all []series) {
 	for _, way := range signals {
-		results.compare(workload+", "+way.name, measure{way.name + " ms", "ms of pause", true}, all[0], all[1:]...)
+		results.compare(workload+", "+way.name, measure{way.name + " ms", "ms of pause", true}, all[0], all[1:]...).
+			aim(map[string]float64{"SIGTERM": 1, "SIGKILL": 40}[way.name])
 	}
 	results.compare(workload+", memory at rest", measure{atRest, "MiB", true}, all[0], all[1:]...)
 }

@@ -20,22 +20,22 @@ const typedOrders = "schema: {id: int, customer_id: int, quantity: int, unit_pri
 	" email: string, country: string, status: string, currency: string, created_at: timestamp, note: string}"
 
 // throughFormat reads orders in a format and writes them in the same one, or XML as JSON Lines, at
-// -rows and at ten times as many.
+// -rows and at ten times as many, which takes long enough to need only one run.
 func throughFormat(format string) func(*scope, *table) {
 	return func(s *scope, results *table) {
-		ours := formatAtSize(s, format, *rows, true)
-		results.compare("formats, "+format, measure{figure: rate, unit: "rows/s"}, ours[0], ours[1:]...)
+		ours := formatAtSize(s, format, *rows, *runs, true)
+		results.compare("formats, "+format, measure{figure: rate, unit: "rows/s"}, ours[0], ours[1:]...).aim(0.7)
 		if format == "xlsx" && 10**rows > sheetRows {
 			return
 		}
-		larger, smaller := formatAtSize(s, format, 10**rows, false)[0], series{"a tenth of the rows", ours[0].runs}
-		workload := fmt.Sprintf("formats, %s, %s rows", format, number(float64(10**rows)))
+		larger, smaller := formatAtSize(s, format, 10**rows, 1, false)[0], series{"a tenth of the rows", ours[0].runs}
+		workload := fmt.Sprintf("formats, %s, %s rows, one run", format, number(float64(10**rows)))
 		results.compare(workload, measure{figure: rate, unit: "rows/s"}, larger, smaller)
 		results.compare(workload+", memory", measure{memory, "MiB", true}, larger, smaller)
 	}
 }
 
-func formatAtSize(s *scope, format string, count int, withPeer bool) []series {
+func formatAtSize(s *scope, format string, count, rounds int, withPeer bool) []series {
 	inputs := s.TempDir()
 	defer os.RemoveAll(inputs)
 	input, want := ordersAs(s, inputs, format, count)
@@ -66,7 +66,7 @@ func formatAtSize(s *scope, format string, count int, withPeer bool) []series {
 			return duckOrders(s, input, output)
 		})})
 	}
-	return inTurn(s, *runs, contenders...)
+	return inTurn(s, rounds, contenders...)
 }
 
 // ordersAs writes the input, which gridnode converts to the formats that only it writes here.
@@ -74,16 +74,47 @@ func ordersAs(s *scope, dir, format string, count int) (path string, want digest
 	path = filepath.Join(dir, "orders."+format)
 	var err error
 	switch format {
-	case "csv", "jsonl":
+	case "jsonl":
+		return sharedOrders(s, count)
+	case "csv":
 		want, err = writeOrders(path, count)
 	case "xml":
 		want, err = writeXMLOrders(path, count)
 	default:
-		want, err = writeOrders(filepath.Join(dir, "plain.jsonl"), count)
-		copyRecords(s, dir, "plain.jsonl", path, strings.Replace(typedOrders, " total: decimal,", "", 1))
+		var plain string
+		plain, want = sharedOrders(s, count)
+		copyRecords(s, dir, plain, path, strings.Replace(typedOrders, " total: decimal,", "", 1))
 	}
 	harness.Must(s, errors.Join(err, backdate(path)))
 	return path, want
+}
+
+type ordersFile struct {
+	path string
+	want digest
+}
+
+// plainOrders has the JSON Lines inputs by their size. They outlive a workload, as most formats start from them.
+var plainOrders = map[int]ordersFile{}
+
+func sharedOrders(s *scope, count int) (path string, want digest) {
+	file, made := plainOrders[count]
+	if !made {
+		dir, err := os.MkdirTemp("", "gridnode-bench-")
+		harness.Must(s, err)
+		file.path = filepath.Join(dir, "orders.jsonl")
+		if file.want, err = writeOrders(file.path, count); err != nil {
+			harness.Must(s, errors.Join(err, os.RemoveAll(dir)))
+		}
+		plainOrders[count] = file
+	}
+	return file.path, file.want
+}
+
+func removeSharedOrders() {
+	for _, file := range plainOrders {
+		_ = os.RemoveAll(filepath.Dir(file.path))
+	}
 }
 
 func copyRecords(s *scope, dir, from, to, schema string) {

@@ -56,7 +56,7 @@ func jobBatches(s *scope, results *table) {
 		return throughput(s, q, func() int64 { return produceBatches(s, q, *batchJobs) })
 	}
 	all := inTurn(s, *runs, append(onGrid("gridnode", startGrid, work), onJetStream(countJobs, work)...)...)
-	results.compare("jobs, batches", jobsPerSecond, all[0], all[1:]...)
+	results.compare("jobs, batches", jobsPerSecond, all[0], all[1:]...).aim(3, 2)
 }
 
 // jobsLong runs once: it is there to pay for compaction, and averages over its own length.
@@ -81,7 +81,7 @@ func jobSingles(s *scope, results *table) {
 	}
 	ours := append(onGrid("gridnode, Go client", startGrid, work), onGrid("gridnode, plain HTTP", startPlainGrid, work)...)
 	all := inTurn(s, *runs, append(ours, onJetStream(countJobs, work)...)...)
-	results.compare("jobs, singles, Go client", jobsPerSecond, all[0], all[2:]...)
+	results.compare("jobs, singles, Go client", jobsPerSecond, all[0], all[2:]...).aim(2)
 	results.compare("jobs, singles, plain HTTP", jobsPerSecond, all[1], all[2:]...)
 }
 
@@ -99,7 +99,7 @@ func jobLatency(s *scope, results *table) {
 	}
 	all := inTurn(s, *runs, append(onGrid("gridnode", startEmbeddedGrid, work), onJetStream(timeJobs, work)...)...)
 	for _, figure := range []string{"p50", "p99"} {
-		results.compare("jobs, latency "+figure, measure{figure, "ms", true}, all[0], all[1:]...)
+		results.compare("jobs, latency "+figure, measure{figure, "ms", true}, all[0], all[1:]...).aim(2)
 	}
 }
 

@@ -29,6 +29,9 @@ var (
 	pages        = flag.Int("pages", 20, "pages of each feed in scale/feeds")
 	nodes        = flag.Int("nodes", 128, "the top size in scale/nodes")
 	cascadePages = flag.Int("cascade", 2000, "pages in cascade")
+	retained     = flag.Int("retained", 10_000_000, "jobs retained at the larger size of survey/listings")
+	surveyScale  = flag.Float64("survey", 1, "scales every size in survey, -retained too; above 0 and at most 1")
+	chart        = flag.String("chart", "", "write an SVG chart of the ratios that have a target to this `file`")
 )
 
 type workload struct {
@@ -60,6 +63,10 @@ var workloads = []workload{
 	{"sql", sqlQueriesOverOrders},
 	{"scale/feeds", scaleFeeds},
 	{"scale/nodes", scaleNodes},
+	{"survey/shapes", surveyShapes},
+	{"survey/jobs", surveyJobs},
+	{"survey/listings", surveyListings},
+	{"survey/interfaces", surveyInterfaces},
 }
 
 func main() {
@@ -89,6 +96,9 @@ func choose(names []string) ([]workload, error) {
 	if *runs < 1 {
 		return nil, fmt.Errorf("-runs is %d, and must be at least 1", *runs)
 	}
+	if *surveyScale <= 0 || *surveyScale > 1 {
+		return nil, fmt.Errorf("-survey is %g, and must be above 0 and at most 1", *surveyScale)
+	}
 	if len(names) == 0 {
 		return workloads, nil
 	}
@@ -109,6 +119,7 @@ func runAll(chosen []workload) (ok bool) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer harness.RemovePrograms()
+	defer removeSharedOrders()
 	var results table
 	ok = true
 	for _, w := range chosen {
@@ -118,5 +129,11 @@ func runAll(chosen []workload) (ok bool) {
 		}
 	}
 	results.print(os.Stdout)
+	if *chart != "" {
+		if err := results.writeChart(*chart); err != nil {
+			log.Print("write the chart: ", err)
+			return false
+		}
+	}
 	return ok && ctx.Err() == nil
 }

@@ -79,7 +79,8 @@ func ordersFrom(format string) func(*scope, *table) {
 				return convertOrders(s, duckOrders(s, input, "out.jsonl"), s.TempDir(), want)
 			}},
 		)
-		results.compare("orders, "+format+" to jsonl", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...)
+		results.compare("orders, "+format+" to jsonl", measure{figure: rate, unit: "rows/s"}, all[0], all[1:]...).aim(1)
+		results.compare("orders, "+format+" to jsonl, memory", measure{memory, "MiB", true}, all[0], all[1:]...).aim(2)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -109,21 +110,28 @@ type digest struct {
 	Checksum uint64
 }
 
-var (
-	checksumTable   = crc64.MakeTable(crc64.ECMA)
-	timePunctuation = strings.NewReplacer("T", " ", "Z", "")
-)
+var checksumTable = crc64.MakeTable(crc64.ECMA)
 
+// add does without fmt, which at ten million rows costs more than the work that is checked.
 func (d *digest) add(o order) {
+	text := make([]byte, 0, 256)
+	for _, n := range [...]int{o.ID, o.CustomerID, o.Quantity} {
+		text = append(strconv.AppendInt(text, int64(n), 10), 0)
+	}
+	day, clock, _ := strings.Cut(strings.TrimSuffix(o.CreatedAt, "Z"), "T")
+	if clock == "" {
+		day, clock, _ = strings.Cut(day, " ")
+	}
+	for _, field := range [...]string{o.Email, o.Country, o.Status, o.Currency, day, clock, o.Note} {
+		text = append(append(text, field...), 0)
+	}
+	for _, amount := range [...][]byte{o.UnitPrice, o.Total} {
+		whole, fraction, _ := bytes.Cut(amount, []byte("."))
+		text = append(append(text, whole...), '.')
+		text = append(append(text, bytes.TrimRight(fraction, "0")...), 0)
+	}
 	d.Rows++
-	d.Checksum = crc64.Update(d.Checksum, checksumTable, fmt.Appendln(nil,
-		o.ID, o.CustomerID, o.Email, o.Country, o.Status, o.Quantity, trimFraction(o.UnitPrice),
-		o.Currency, timePunctuation.Replace(o.CreatedAt), o.Note, trimFraction(o.Total)))
-}
-
-func trimFraction(number jsontext.Value) string {
-	whole, fraction, _ := strings.Cut(string(number), ".")
-	return whole + "." + strings.TrimRight(fraction, "0")
+	d.Checksum = crc64.Update(d.Checksum, checksumTable, text)
 }
 
 func digestOutput(path string) (got digest, err error) {

@@ -27,7 +27,7 @@ func scaleFeeds(s *scope, results *table) {
 		return func(s *scope) figures { return runSlowFeeds(s, harness.Start(s, size, "--workers", "8")) }
 	}
 	all := inTurn(s, *runs, contender{name: "8 nodes", measure: on(8)}, contender{name: "gridnode, 1 node", isPeer: true, measure: on(1)})
-	results.compare("scale, feeds on 8 nodes", measure{figure: rate, unit: "pages/s"}, all[0], all[1:]...)
+	results.compare("scale, feeds on 8 nodes", measure{figure: rate, unit: "pages/s"}, all[0], all[1:]...).aim(7.5)
 }
 
 func runSlowFeeds(s *scope, c *harness.Cluster) figures {

@@ -76,7 +76,7 @@ func sqlQueriesOverOrders(s *scope, results *table) {
 				return figures{took: milliseconds(elapsed), memory: peak}
 			}},
 		)
-		results.compare("sql, "+q.name, measure{figure: took, unit: "ms", lowerIsBetter: true}, all[0], all[1:]...)
+		results.compare("sql, "+q.name, measure{figure: took, unit: "ms", lowerIsBetter: true}, all[0], all[1:]...).aim(1.2)
 	}
 }
 
