@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// partingTime is how long a stopping node waits for interrupted handlers to
-// return, and for their results to be committed.
+// partingTime is how long a stopping node waits for interrupted handlers to return,
+// and for results to be committed once its grace is over or no node stays.
 const partingTime = 3 * time.Second
 
 // A lingering node asks this often, and takes so long a silence to mean that the others have stopped.
@@ -20,20 +20,18 @@ func (g *Grid) Drain(ctx context.Context) {
 	s.mu.Lock()
 	s.leave()
 	s.mu.Unlock()
-	s.await(ctx, func() bool { return s.pool.running == 0 })
+	s.await(ctx, func() bool { return s.pool.running == 0 && (s.drained() || !g.node.OthersStay()) })
 	s.mu.Lock()
 	s.interruptAll()
 	s.mu.Unlock()
 	parting, cancel := context.WithTimeout(g.life, partingTime)
 	defer cancel()
-	s.await(parting, func() bool {
-		for _, d := range s.desks {
-			if len(d.tasks) > 0 {
-				return false
-			}
-		}
-		return s.claiming == 0
-	})
+	s.await(parting, s.drained)
+}
+
+// drained reports whether every attempt's end is committed, and no other can begin.
+func (s *scheduler) drained() bool {
+	return s.claiming == 0 && !slices.ContainsFunc(s.desks, func(d *desk) bool { return len(d.tasks) > 0 })
 }
 
 // Linger follows Drain when no node stays. It returns once no job runs anywhere,
@@ -75,6 +73,7 @@ func (s *scheduler) answerLinger(partition int, l *ledger) writer {
 func (s *scheduler) leave() {
 	s.leaving = true
 	s.releaseQueued(s.grid.clock())
+	s.reviewUnleased(s.grid.clock())
 }
 
 func (s *scheduler) interruptAll() {

@@ -51,6 +51,7 @@ type Grid struct {
 	scheduler *scheduler
 	dealer    dealer
 	readings  readings
+	leases    leases
 
 	// notices are the ended jobs that wait to be told of, and untold counts those that found no room.
 	notices chan *Status

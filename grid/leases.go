@@ -2,6 +2,8 @@ package grid
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,14 +12,56 @@ import (
 const (
 	ownerLease  = 6 * time.Second
 	runnerLease = 5 * time.Second
-	renewAfter  = time.Second
-	leaseTick   = 100 * time.Millisecond
+	// answeringLease replaces ownerLease while the runner answers pings. It may have
+	// finished the job, and still be looking for the owner.
+	answeringLease = 20 * time.Second
+	renewAfter     = time.Second
+	leaseTick      = 100 * time.Millisecond
 	// aheadPatience is how long a job that was claimed ahead waits for a worker
-	// before it is given back.
-	aheadPatience = time.Second
+	// before it is given back, and renewalPatience how long one waits for a lease to start on.
+	aheadPatience   = time.Second
+	renewalPatience = 2 * runnerLease
 	// revoked stands in replica.heard once the owner has given up on an attempt.
 	revoked time.Duration = -1
+	// leaseWarnings is how many may be logged at once. One more is allowed each second.
+	leaseWarnings = 20
 )
+
+// leases is what a node keeps for all the leases that it holds or grants.
+type leases struct {
+	// ticks is the owner's clock. It stands still while the process is paused or
+	// starved, so that the owner does not blame runners for its own stalls.
+	ticks atomic.Int64
+	// warned counts the recent warnings.
+	warned atomic.Int64
+}
+
+func (l *leases) awake() time.Duration { return time.Duration(l.ticks.Load()) * leaseTick }
+
+func (l *leases) tick() {
+	if l.ticks.Add(1)%int64(time.Second/leaseTick) == 0 && l.warned.Load() > 0 {
+		l.warned.Add(-1)
+	}
+}
+
+// lapse is an attempt that lost its lease, kept for the log until no lock is held.
+type lapse struct {
+	id             ID
+	fence          uint64
+	runner, reason string
+}
+
+func (g *Grid) warnOf(message string, lapses []lapse) {
+	for _, l := range lapses {
+		if g.leases.warned.Load() >= leaseWarnings {
+			return
+		}
+		g.leases.warned.Add(1)
+		g.config.Logger.Warn(message, "job", l.id.String(), "partition", l.id.Partition, "fence", l.fence, "runner", l.runner, "reason", l.reason)
+	}
+}
+
+const lostMessage, revokedMessage = "a job lost its lease", "revoked a job's lease"
 
 // What an owner answers for each attempt in a renewal.
 const (
@@ -34,7 +78,8 @@ func (g *Grid) runLeases() {
 		case <-g.life.Done():
 			return
 		case <-ticker.C:
-			g.scheduler.tendTasks()
+			g.leases.tick()
+			g.warnOf(lostMessage, g.scheduler.tendTasks())
 		case <-g.scheduler.sweepSoon:
 		}
 		for _, partition := range g.scheduler.owned() {
@@ -54,62 +99,111 @@ func (s *scheduler) owned() (partitions []int) {
 	return partitions
 }
 
+// mayStart reports whether the lease is likely to last until its next renewal. The
+// first may take as long as the claim did. Later ones are already on their way.
+func (t *task) mayStart(now time.Duration) bool {
+	if t.confirmed {
+		return now-t.renewed <= runnerLease-renewAfter-2*leaseTick
+	}
+	return now-t.renewed <= 2*renewAfter
+}
+
+// reviewUnleased queues the tasks that may start by now, and gives back those that never will.
+func (s *scheduler) reviewUnleased(now time.Duration) {
+	s.pool.unleased = slices.DeleteFunc(s.pool.unleased, func(t *task) bool {
+		switch {
+		case s.leaving || t.cause != nil || now-t.claimed > renewalPatience:
+			s.release(t)
+		case t.mayStart(now):
+			s.accept(t)
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+// lose interrupts a task, and adds it to lost unless it was interrupted or had ended before.
+func (s *scheduler) lose(lost []lapse, t *task, reason string) []lapse {
+	if t.cause == nil && t.endBytes == 0 {
+		lost = append(lost, lapse{t.id, t.fence, s.grid.self.Value().Name, reason})
+	}
+	t.interrupt(errLeaseLost)
+	return lost
+}
+
 // tendTasks is the runner's side: it renews leases, and interrupts the handlers
 // whose lease has run out.
-func (s *scheduler) tendTasks() {
+func (s *scheduler) tendTasks() (lost []lapse) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.grid.clock()
 	s.releaseQueued(now - aheadPatience)
+	s.reviewUnleased(now)
 	s.retireIdleWorkers(now - workerRest)
 	for _, d := range s.desks {
-		var due []*task
+		var aged []*task
+		due := false
 		for _, t := range d.tasks {
-			if now-t.renewed > runnerLease {
-				t.interrupt(errLeaseLost)
+			if now-t.renewed > runnerLease && t.cancel != nil {
+				lost = s.lose(lost, t, "no renewal was answered in time")
 			}
 			// An interrupted task is renewed too, so that its successor waits for its handler.
 			if now-t.renewed > renewAfter {
-				due = append(due, t)
+				aged, due = append(aged, t), due || now-t.asked >= renewAfter
 			}
 		}
-		if len(due) > 0 && !d.renewing {
-			d.renewing = true
-			s.grid.background.Go(func() { s.renew(d, due, now) })
+		if !due {
+			continue
 		}
+		// Renewals overlap, so that slow ones still keep a lease.
+		for _, t := range aged {
+			t.asked = now
+		}
+		s.grid.background.Go(func() { s.grid.warnOf(lostMessage, s.renew(d.partition, aged, now)) })
 	}
+	return lost
 }
 
-func (s *scheduler) renew(d *desk, tasks []*task, sentAt time.Duration) {
+func (s *scheduler) renew(partition int, tasks []*task, sentAt time.Duration) (lost []lapse) {
 	var w writer
 	for _, t := range tasks {
 		w.uint(t.id.Seq)
 		w.uint(t.fence)
 	}
-	ctx, cancel := context.WithTimeout(s.grid.life, 2*renewAfter)
+	ctx, cancel := context.WithTimeout(s.grid.life, runnerLease)
 	defer cancel()
-	answers, err := s.grid.sendOne(ctx, callRenew, d.partition, w)
+	answers, err := s.grid.sendOne(ctx, callRenew, partition, w)
+	if err != nil || len(answers) != len(tasks) {
+		return nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d.renewing = false
-	if err != nil || len(answers) != len(tasks) {
-		return
-	}
 	for i, t := range tasks {
 		if answers[i] == leaseLost {
-			t.interrupt(errLeaseLost)
+			lost = s.lose(lost, t, "the owner has revoked it")
 			continue
 		}
-		t.renewed = sentAt
+		t.renewed, t.confirmed = max(t.renewed, sentAt), true
 		if answers[i] == leaseCancelled {
 			t.interrupt(errCancelled)
 		}
 	}
+	s.reviewUnleased(s.grid.clock())
+	return lost
 }
 
-// answerRenewal is called on the confirmed owner, with the replica locked.
+// hearRenewals extends leases as their renewals arrive, since the owner may be slow to be confirmed.
+func (g *Grid) hearRenewals(errands []*errand) {
+	for _, e := range errands {
+		r := &g.machine.replicas[e.partition]
+		_ = r.asOwner(func(*ledger) { g.answerRenewal(r, e.message) }) // The answer meets the same error.
+	}
+}
+
+// answerRenewal is called with the replica locked. Only a confirmed owner may send the answers.
 func (g *Grid) answerRenewal(r *replica, request reader) (answers writer) {
-	for now := g.clock(); len(request) > 0; {
+	for now := g.leases.awake(); len(request) > 0; {
 		seq, fence := request.uint(), request.uint()
 		if !r.ledger.holds(seq, fence) || r.heard[fence] == revoked {
 			answers.byte(leaseLost)
@@ -133,9 +227,9 @@ func (g *Grid) answerRenewal(r *replica, request reader) (answers writer) {
 func (g *Grid) sweep(partition int) {
 	r, s := &g.machine.replicas[partition], g.scheduler
 	var crashes writer
-	var count int
+	var lapses []lapse
 	err := r.asOwner(func(l *ledger) {
-		now, heard := g.clock(), map[uint64]time.Duration{}
+		now, heard := g.leases.awake(), map[uint64]time.Duration{}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		held := s.desk(partition).tasks
@@ -148,20 +242,38 @@ func (g *Grid) sweep(partition int) {
 			if !known {
 				last = now
 			}
-			if last != revoked && (now-last > ownerLease || g.hasEnded(job.runner)) {
-				last = revoked
-				crashes.end(seq, job.fence, Next{step: stepCrash}, nil)
-				count++
+			if last != revoked {
+				if reason := g.whyRevoke(job.runner, now-last); reason != "" {
+					last = revoked
+					crashes.end(seq, job.fence, Next{step: stepCrash}, nil)
+					lapses = append(lapses, lapse{ID{partition, seq}, job.fence, job.runner.Value().Name, reason})
+				}
 			}
 			heard[job.fence] = last
 		}
 		r.heard = heard
 	})
-	if err == nil && count > 0 {
+	if err == nil && len(lapses) > 0 {
 		// If this fails the node is no longer the owner, and the next one sweeps.
-		s.propose(partition, &request{operations: crashes, starts: count, done: func([]byte, error) {}})
+		s.propose(partition, &request{operations: crashes, starts: len(lapses), done: func([]byte, error) {}})
 		signal(s.wake)
+		g.warnOf(revokedMessage, lapses)
 	}
+}
+
+// whyRevoke returns "" if a lease that was last renewed so long ago still holds.
+func (g *Grid) whyRevoke(r runner, age time.Duration) string {
+	switch {
+	case g.hasEnded(r):
+		return "the runner's process has ended"
+	case age <= ownerLease:
+		return ""
+	case !g.node.Hears(r.Value().ID):
+		return "the runner is silent"
+	case age > answeringLease:
+		return "the runner answers, but does not renew the lease"
+	}
+	return ""
 }
 
 func (g *Grid) hasEnded(r runner) bool {

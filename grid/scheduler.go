@@ -56,9 +56,8 @@ type desk struct {
 	flight *flight
 	// notBefore, heldUntil and pruneAfter are on the grid's clock.
 	notBefore, heldUntil, pruneAfter time.Duration
-	// forwarding is set while endings are on their way to another owner, and
-	// renewing while leases are.
-	forwarding, renewing bool
+	// forwarding is set while endings are on their way to another owner.
+	forwarding bool
 	// tasks are the attempts that this node holds, by fence, until their end is committed.
 	tasks map[uint64]*task
 }

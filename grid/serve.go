@@ -104,6 +104,8 @@ func (g *Grid) serve(ctx context.Context, kind call, errands []*errand) {
 		partitions[i] = e.partition
 	}
 	switch kind {
+	case callRenew:
+		g.hearRenewals(errands)
 	case callHold:
 		g.scheduler.hold(ctx, partitions, holdLease)
 	case callRelease:

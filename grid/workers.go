@@ -23,8 +23,10 @@ type task struct {
 	// termOffset is added to the term that the handler sees.
 	termOffset uint64
 
-	// claimed is when the task arrived, and renewed when its lease last began.
-	claimed, renewed time.Duration
+	// claimed is when the task arrived, renewed when its lease last began, and asked
+	// when a renewal was last sent. confirmed is set once one has been granted.
+	claimed, renewed, asked time.Duration
+	confirmed               bool
 	// cancel is set while the handler runs, and cause once the task is interrupted.
 	cancel context.CancelCauseFunc
 	cause  error
@@ -43,9 +45,9 @@ func (t *task) interrupt(cause error) {
 
 // pool is the node's workers, which come and go with the load.
 type pool struct {
-	// queue holds the tasks that wait for a worker.
-	queue   []*task
-	running int
+	// queue holds the tasks that wait for a worker, and unleased those that wait for a renewal.
+	queue, unleased []*task
+	running         int
 	// workers counts the goroutines. idle holds those that sleep, the longest first,
 	// and waking is set while one has been called and has not yet looked at the queue.
 	workers int
@@ -62,7 +64,7 @@ type idleWorker struct {
 	since time.Duration
 }
 
-func (p *pool) load() int { return len(p.queue) + p.running }
+func (p *pool) load() int { return len(p.queue) + len(p.unleased) + p.running }
 
 func (s *scheduler) accept(t *task) {
 	t.claimed = s.grid.clock()
@@ -134,9 +136,13 @@ func (s *scheduler) retireIdleWorkers(since time.Duration) {
 // runTask is called with the scheduler locked, and unlocks it for the handler.
 func (s *scheduler) runTask(t *task) {
 	began := s.grid.clock()
-	// A process that was paused after the claim must not start the job.
-	if t.cause != nil || began-t.renewed > runnerLease {
+	if t.cause != nil {
 		s.release(t)
+		return
+	}
+	// A slow commit, or a pause after it, may have spent the lease.
+	if !t.mayStart(began) {
+		s.pool.unleased = append(s.pool.unleased, t)
 		return
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())

@@ -14,6 +14,8 @@ const (
 	missesPerTurn = 4
 	// missPause keeps callers from racing round the holders of a partition that has no owner.
 	missPause = 10 * time.Millisecond
+	// hintLife is how long a hint outweighs the view, which lags while many nodes join.
+	hintLife = 5 * time.Second
 )
 
 // routes holds the best guess at each partition's owner. A local replica that
@@ -31,6 +33,8 @@ type route struct {
 	pinned   bool
 	misses   int
 	missedAt time.Time
+	// hintedAt is when the guess was taken from a hint, if it was.
+	hintedAt time.Time
 }
 
 // Route returns the best guess at a partition's owner, or "" if there is none. It takes no lock.
@@ -62,7 +66,7 @@ func (n *Node) Misrouted(partition int, tried, hint NodeID) {
 	if n.Route(partition) != tried || hint == tried || partition < 0 || partition >= n.Partitions() {
 		return
 	}
-	r, v := n.routes, n.view.Load()
+	r, v, hintMayAnswer := n.routes, n.view.Load(), n.mayAnswer(hint)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	d := &r.details[partition]
@@ -73,8 +77,9 @@ func (n *Node) Misrouted(partition int, tried, hint NodeID) {
 	if d.pinned || n.Route(partition) != tried || d.misses >= missesPerTurn && since < missPause {
 		return
 	}
-	d.misses, d.missedAt = d.misses+1, time.Now()
-	if hint == n.self.ID || !v.isLive(hint) || d.misses%missesPerTurn == 0 {
+	d.misses, d.missedAt, d.hintedAt = d.misses+1, time.Now(), time.Now()
+	if hint == n.self.ID || !v.isLive(hint) && !hintMayAnswer || d.misses%missesPerTurn == 0 {
+		d.hintedAt = time.Time{}
 		candidates := slices.DeleteFunc(r.candidates(v, partition), func(id NodeID) bool { return id == tried })
 		if len(candidates) == 0 {
 			return
@@ -136,7 +141,8 @@ func (r *routes) guessMissing() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for partition := range v.plan {
-		if owner := r.node.Route(partition); r.details[partition].pinned || owner != r.node.self.ID && v.isLive(owner) {
+		owner, d := r.node.Route(partition), &r.details[partition]
+		if d.pinned || owner != r.node.self.ID && (v.isLive(owner) || time.Since(d.hintedAt) < hintLife && r.node.mayAnswer(owner)) {
 			continue
 		}
 		var guess NodeID

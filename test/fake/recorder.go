@@ -68,13 +68,13 @@ func (rec *Recorder) Series() map[string][]Call {
 // CheckOrder returns an error unless the calls are the steps 0 to steps-1, in
 // order and under growing fences, with at most maxRepeats reruns among them.
 func CheckOrder(calls []Call, steps, maxRepeats int) error {
-	next, repeats := 0, 0
+	next, repeats, last := 0, 0, 0
 	for i, call := range calls {
 		switch {
 		case call.Number == next:
 			next++
 		case call.Number == next-1 && call.JobID == calls[i-1].JobID:
-			repeats++
+			repeats, last = repeats+1, i
 		default:
 			return fmt.Errorf("%+v came when step %d was due", call, next)
 		}
@@ -86,7 +86,7 @@ func CheckOrder(calls []Call, steps, maxRepeats int) error {
 		return fmt.Errorf("%d steps ran, want %d", next, steps)
 	}
 	if repeats > maxRepeats {
-		return fmt.Errorf("%d steps were repeated, want at most %d", repeats, maxRepeats)
+		return fmt.Errorf("%d steps were repeated, want at most %d; the last was %+v, and again %+v", repeats, maxRepeats, calls[last-1], calls[last])
 	}
 	return nil
 }
