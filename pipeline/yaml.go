@@ -91,8 +91,10 @@ func (r *yamlReader) read(data []byte) *node {
 		return nil
 	}
 	tokens := lexer.Tokenize(text)
+	if r.checkTokens(tokens); r.problem != nil {
+		return nil
+	}
 	r.checkSpaces(text, tokens)
-	r.checkTokens(tokens)
 	if tokens = r.onlyDocument(tokens); r.problem != nil {
 		return nil
 	}

@@ -17,7 +17,7 @@ const (
 	maxPathBytes       = 32 << 20 // and gives every value a copy of the keys that lead to it
 	maxExpandedBytes   = 4 << 20  // of all values, counting each use of an alias
 	nodeBytes          = 16       // what a value counts for besides its text
-	// maxSigns bounds brackets and commas, in quotes too: the lexer makes all its tokens before they can be counted.
+	// maxSigns bounds brackets, commas and lone marks such as dashes, in quotes too: the lexer makes all its tokens before they can be counted.
 	maxSigns = 200_000
 	// maxTrimmedBytes bounds what the lexer copies, which is a block of text again for each blank line at its end.
 	maxTrimmedBytes = 16 << 20
@@ -31,6 +31,11 @@ func (r *yamlReader) checkLines(text string) {
 		for _, sign := range []string{"[", "]", "{", "}", ","} {
 			signs += strings.Count(line, sign)
 		}
+		for word := range strings.FieldsSeq(line) {
+			if strings.Trim(word, "-?:.") == "" {
+				signs++
+			}
+		}
 		if trimmed += offset; strings.TrimSpace(line) != "" {
 			trimmed = 0
 		}
@@ -38,7 +43,7 @@ func (r *yamlReader) checkLines(text string) {
 		case !utf8.ValidString(line) || strings.IndexByte(line, 0) >= 0:
 			r.fail(number, 1, "this line is not UTF-8 text; save the file as UTF-8")
 		case signs > maxSigns:
-			r.fail(number, 1, "a definition may have at most %d brackets and commas", maxSigns)
+			r.fail(number, 1, "a definition may have at most %d brackets and commas, and lone marks such as dashes", maxSigns)
 		case trimmed > maxTrimmedBytes:
 			r.fail(number, 1, "there are too many blank lines in a row here")
 		default:

@@ -25,6 +25,8 @@ import (
 const (
 	// maxBodyBytes bounds every body but a batch's. It holds the largest job.
 	maxBodyBytes = grid.MaxPayloadBytes + 1<<20
+	// maxTokens is far above what the most params of a feed, or columns of a table, need.
+	maxTokens = 100_000
 	// maxPooledBytes keeps one huge body from pinning its buffer.
 	maxPooledBytes = 1 << 20
 	// largeBodyBytes is the size from which a body waits for its turn to be parsed.
@@ -108,6 +110,23 @@ func (c *content) read(into *bytes.Buffer, limit int64) error {
 // decode parses the body as JSON, whatever its Content-Type, since `curl -d`
 // labels everything a form. An empty body leaves the value as it is.
 func (c *content) decode(value any, limit int64) error {
+	return c.parse(limit, func(text []byte) error { return json.Unmarshal(text, value, strict) })
+}
+
+// decodeFew is decode for a value that is dear to build, whose tokens are counted first.
+func (c *content) decodeFew(value any) error {
+	return c.parse(maxBodyBytes, func(text []byte) error {
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
+		for range maxTokens + 1 {
+			if _, err := decoder.ReadToken(); err != nil {
+				return json.Unmarshal(text, value, strict)
+			}
+		}
+		return invalid("body", "it has more than %d names, values and brackets", maxTokens)
+	})
+}
+
+func (c *content) parse(limit int64, unmarshal func([]byte) error) error {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
 		if buffer.Cap() <= maxPooledBytes {
@@ -122,7 +141,7 @@ func (c *content) decode(value any, limit int64) error {
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff")), value, strict); err != nil {
+	if err := unmarshal(bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff"))); err != nil {
 		return explain(err)
 	}
 	return nil

@@ -22,7 +22,7 @@ func (s *server) routeFeeds() {
 
 func (s *server) submitFeed(ctx context.Context, in *submission) (api.Feed, error) {
 	var r api.FeedRequest
-	if err := in.decode(&r, maxBodyBytes); err != nil {
+	if err := in.decodeFew(&r); err != nil {
 		return api.Feed{}, err
 	}
 	if r.Pipeline == "" {

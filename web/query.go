@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/negotiation"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gridnode/gridnode/api"
 	"github.com/gridnode/gridnode/grid"
@@ -41,23 +42,16 @@ type queryInput struct {
 
 // query returns the function by which huma lets a handler write its own answer.
 func (s *server) query(ctx context.Context, in *queryInput) (func(huma.Context), error) {
-	var body api.QueryRequest
+	var body struct {
+		api.QueryRequest
+		Args arguments `json:"args"`
+	}
 	if err := in.decode(&body, maxBodyBytes); err != nil {
 		return nil, err
 	}
-	if len(body.Args) > maxArgs {
-		return nil, invalid("body.args", "there are more than %d", maxArgs)
-	}
-	request := query.Request{SQL: body.SQL, Stale: body.Stale, IdempotencyKey: in.IdempotencyKey}
+	request := query.Request{SQL: body.SQL, Args: body.Args, Stale: body.Stale, IdempotencyKey: in.IdempotencyKey}
 	if held := roleOf(ctx); held < roleSubmit {
 		request.RefuseWrites = forbidden("SQL that writes", held, roleSubmit)
-	}
-	for i, text := range body.Args {
-		arg, err := argument(text)
-		if err != nil {
-			return nil, invalid(fmt.Sprintf("body.args[%d]", i), "%v", err)
-		}
-		request.Args = append(request.Args, arg)
 	}
 	return func(huma.Context) {
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -77,11 +71,36 @@ func (s *server) query(ctx context.Context, in *queryInput) (func(huma.Context),
 	}, nil
 }
 
+// arguments are counted as they are decoded: a tiny one takes far more memory than text.
+type arguments []record.Value
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (a *arguments) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() == 'n' {
+		return err
+	} else if open.Kind() != '[' {
+		return invalid("body.args", "expected an array")
+	}
+	for decoder.PeekKind() != ']' {
+		text, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		if len(*a) == maxArgs {
+			return invalid("body.args", "there are more than %d", maxArgs)
+		}
+		arg, err := argument(text.Clone())
+		if err != nil {
+			return invalid(fmt.Sprintf("body.args[%d]", len(*a)), "%v", err)
+		}
+		*a = append(*a, arg)
+	}
+	_, err := decoder.ReadToken()
+	return err
+}
+
 // argument reads a JSON value, in which {"base64": "..."} stands for bytes.
 func argument(text []byte) (record.Value, error) {
-	if len(text) == 0 {
-		return record.Null(), nil
-	}
 	v, err := record.ParseJSON(text)
 	if err != nil || !v.IsObject() || !v.Member("base64").IsString() {
 		return v, err

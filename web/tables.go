@@ -19,7 +19,7 @@ func (s *server) routeTables() {
 
 func (s *server) putTable(ctx context.Context, in *definition) (api.Table, error) {
 	var request api.TableRequest
-	if err := in.decode(&request, maxBodyBytes); err != nil {
+	if err := in.decodeFew(&request); err != nil {
 		return api.Table{}, err
 	}
 	return s.Tables.PutTable(ctx, in.Name, request)

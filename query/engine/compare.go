@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"strconv"
 	"strings"
 
@@ -159,10 +160,16 @@ func (b *binder) in(e *ast.InExpr) *node {
 		}
 		return b.among("IN "+spelling, x, items, nil)
 	}
-	for _, item := range b.exprs(e.List) {
+	if len(e.List) > len(b.ids) { // Growing the map by steps would be a third of the work for a long list.
+		ids := make(map[string]int, len(b.ids)+len(e.List))
+		maps.Copy(ids, b.ids)
+		b.ids = ids
+	}
+	items = b.exprs(e.List)
+	for i, item := range items {
 		plain := *item
 		plain.affinity = record.KindAbsent
-		items = append(items, b.coerce(item, conversionOf(&plain, x)))
+		items[i] = b.coerce(item, conversionOf(&plain, x))
 	}
 	return b.among("IN", x, items, items)
 }
@@ -175,7 +182,7 @@ func (f *frame) convertIf(v record.Value, to record.Kind) record.Value {
 }
 
 func (b *binder) among(op string, x *node, items, operands []*node) *node {
-	set, miss := map[string]bool{}, record.Int(0)
+	set, miss := make(map[string]bool, len(items)), record.Int(0)
 	var varying []*node
 	for _, item := range items {
 		switch {

@@ -115,7 +115,7 @@ func (s *Script) binder(env *Env) *binder {
 }
 
 func (b *binder) identify(spelling string, operands ...*node) int {
-	key := binary.AppendUvarint(nil, uint64(len(operands)))
+	key := binary.AppendUvarint(make([]byte, 0, 64), uint64(len(operands)))
 	for _, o := range operands {
 		key = binary.AppendUvarint(key, uint64(o.id))
 	}
@@ -129,7 +129,7 @@ func (b *binder) identify(spelling string, operands ...*node) int {
 }
 
 func (b *binder) constant(v record.Value) *node {
-	n := &node{id: b.identify(string(v.AppendStored([]byte("constant")))), slot: -1, cost: 1}
+	n := &node{id: b.identify(string(v.AppendStored(append(make([]byte, 0, 32), "constant"...)))), slot: -1, cost: 1}
 	return n.fix(v)
 }
 

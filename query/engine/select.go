@@ -100,6 +100,9 @@ func (b *binder) simpleSelect(e *ast.SelectStmt) *ast.SelectQuery {
 // outputs names the columns of the result, and spells out each star.
 func (b *binder) outputs(q *Select) (outputs []output) {
 	for _, c := range q.text.Columns {
+		if len(outputs) > maxColumns {
+			break
+		}
 		star, isStar := c.Expr.(*ast.Star)
 		if !isStar {
 			o := output{at: c, bind: func() *node {
@@ -131,9 +134,6 @@ func (b *binder) outputs(q *Select) (outputs []output) {
 		}
 		if len(outputs) == before {
 			b.fail(star, "%s names no table of the query", b.source(star))
-		}
-		if len(outputs) > maxColumns {
-			break
 		}
 	}
 	if max(len(outputs), len(q.text.GroupBy), len(q.text.OrderBy)) > maxColumns {

@@ -13,7 +13,7 @@ import (
 
 // What one request past a limit may cost. The time is the processor's, which a loaded machine changes little.
 const (
-	mostCPU    = 2 * time.Second
+	mostCPU    = time.Second
 	mostMemory = 256 << 20
 	mostReply  = 64 << 10
 )
@@ -32,7 +32,7 @@ func cheaply(t *testing.T, n *harness.Node, name string, c call) reply {
 	}()
 	// A node that runs away is replaced, so that the calls after this one are still tried.
 	for len(answered) == 0 {
-		if u := usage(t, n); u.CPU-before.CPU > mostCPU*3/2 || u.Memory-before.Memory > 4*mostMemory {
+		if u := usage(t, n); u.CPU-before.CPU > 3*mostCPU || u.Memory-before.Memory > 4*mostMemory {
 			t.Errorf("%s: no answer after %s and %d MiB", name, u.CPU-before.CPU, (u.Memory-before.Memory)>>20)
 			harness.Kill(n)
 			n.Start()
@@ -52,7 +52,7 @@ func cheaply(t *testing.T, n *harness.Node, name string, c call) reply {
 	cpu, memory := after.CPU-before.CPU, after.PeakMemory-before.Memory
 	if cpu > mostCPU || memory > mostMemory || r.status/100 != 2 && len(r.body) > mostReply || r.status >= 500 {
 		t.Errorf("%s: took %s and %d MiB, for a %d of %d bytes: %.200s", name, cpu, memory>>20, r.status, len(r.body), r.body)
-	} else if cpu > mostCPU/5 {
+	} else if cpu > mostCPU/8 {
 		t.Logf("%s: %s and %d MiB", name, cpu, memory>>20)
 	}
 	return r
@@ -104,6 +104,8 @@ func TestARequestPastALimitIsRefusedCheaply(t *testing.T) {
 		{"YAML brackets", definition("params: " + repeat("[", 1_000_000))},
 		{"YAML braces", definition("params: " + repeat("{a: ", 250_000))},
 		{"YAML dashes", definition("params:\n" + repeat("- ", 500_000))},
+		{"YAML empty items", definition("params:\n" + repeat("-\n", 500_000))},
+		{"YAML items within the signs", definition("params:\n" + repeat("- a\n", 199_000))},
 		{"YAML tags", definition("params: " + repeat("!a ", 300_000))},
 		{"YAML anchors", definition("params: " + repeat("&a ", 25_000))},
 		{"YAML keys", definition(numbered("k%d: 1", "\n", 90_000))},
