@@ -3,11 +3,14 @@
 package overload
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gridnode/gridnode/test/harness"
@@ -47,9 +50,13 @@ type reply struct {
 	body   string
 }
 
-func (c call) send(n *harness.Node) (reply, error) {
+func (c call) send(n *harness.Node) (reply, error) { return c.sendAndCount(n, new(atomic.Int64)) }
+
+// sendAndCount adds one to sent once the request is on the wire.
+func (c call) sendAndCount(n *harness.Node, sent *atomic.Int64) (reply, error) {
+	ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Add(1) }})
 	method, path, _ := strings.Cut(c.route, " ")
-	request, err := http.NewRequest(method, n.URL()+path, strings.NewReader(c.body)) //nolint:noctx // the client has a timeout
+	request, err := http.NewRequestWithContext(ctx, method, n.URL()+path, strings.NewReader(c.body))
 	if err != nil {
 		return reply{}, err
 	}
