@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -17,6 +18,8 @@ const (
 	expansionGrace = 256 << 20
 	// maxWindow bounds the memory that a zstd file may ask for. It is what `zstd --long` uses.
 	maxWindow = 128 << 20
+	// maxPackers bounds the cores that compress one zstd file, each of which holds several windows of it.
+	maxPackers = 4
 )
 
 var errExpansion = errorf(0, "the file unpacks to more than the limit of %d times its size; if it is sound, unpack it first", MaxExpansion)
@@ -42,7 +45,8 @@ var compressions = []*compression{
 		},
 		func(w io.Writer) (io.WriteCloser, error) {
 			// Rows repeat their neighbours, so a longer window would cost memory and save next to nothing.
-			return zstd.NewWriter(w, zstd.WithZeroFrames(true), zstd.WithWindowSize(1<<20), zstd.WithEncoderLevel(zstd.SpeedFastest))
+			return zstd.NewWriter(w, zstd.WithZeroFrames(true), zstd.WithWindowSize(1<<20), zstd.WithEncoderLevel(zstd.SpeedFastest),
+				zstd.WithConcurrentBlocks(true), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), maxPackers)))
 		},
 	},
 }

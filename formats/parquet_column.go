@@ -64,26 +64,46 @@ func exact(v record.Value) record.Value {
 	if v.Kind() != record.KindNumber {
 		return v
 	}
+	return exactNumber(v)
+}
+
+// exactNumber is apart so that exact is inlined.
+func exactNumber(v record.Value) record.Value {
 	if n, err := v.AsNumber(); err == nil {
 		return n
 	}
 	return record.String(v.Str())
 }
 
-func (c *parquetColumn) see(v record.Value) {
-	v = exact(v)
-	if clock, ok := v.Clock(); ok {
-		c.traits |= hasClock | traitsOfTime(clock)
-		return
+// see takes in one field of records.
+func (c *parquetColumn) see(records []record.Record, field int) {
+	var largest [record.MaxScale + 1]uint64 // at each scale, so that digits are counted once
+	for i := range records {
+		v := exact(records[i].Values[field])
+		found := traitOf[v.Kind()]
+		switch v.Kind() {
+		case record.KindInt, record.KindDecimal:
+			if n, scale, small := v.Small(); small {
+				largest[scale], c.scale = max(largest[scale], uint64(max(n, -n))), max(c.scale, scale)
+			} else {
+				whole, fraction, _ := strings.Cut(v.String(), ".")
+				c.whole, c.scale = max(c.whole, len(strings.TrimLeft(whole, "-0"))), max(c.scale, len(fraction))
+			}
+		case record.KindText, record.KindTimestamp:
+			if clock, ok := v.Clock(); ok {
+				found = hasClock | traitsOfTime(clock)
+			} else if v.Kind() == record.KindTimestamp {
+				found |= traitsOfTime(v.Time())
+			}
+		}
+		c.traits |= found
 	}
-	c.traits |= traitOf[v.Kind()]
-	switch v.Kind() {
-	case record.KindInt, record.KindDecimal:
-		var buffer [24]byte
-		whole, fraction, _ := strings.Cut(record.View(v.AppendText(buffer[:0])), ".")
-		c.whole, c.scale = max(c.whole, len(strings.TrimLeft(whole, "-0"))), max(c.scale, len(fraction))
-	case record.KindTimestamp:
-		c.traits |= traitsOfTime(v.Time())
+	for scale, n := range largest {
+		digits := 0
+		for ; n > 0; n /= 10 {
+			digits++
+		}
+		c.whole = max(c.whole, digits-scale)
 	}
 }
 

@@ -1,50 +1,41 @@
 package formats
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/gridnode/gridnode/pipeline"
-	"github.com/gridnode/gridnode/pipeline/record"
 )
 
 const (
-	// parquetBatch is how many rows are decoded at a time, of a size that is not known before.
-	parquetBatch = 64
+	// parquetStep is how many rows are read at a time, of a size that is not known before.
+	parquetStep = 64
+	// parquetValueBytes is what a value counts for, apart from its text.
+	parquetValueBytes = 8
 	// parquetBuffers is shared among the columns, each of which is read from its own place in the file.
 	parquetBuffers = 8 << 20
 )
 
-// decodedBlocks spares the collector most of a read's garbage, each round of which may set a new peak of memory.
-var decodedBlocks = sync.Pool{New: func() any { return new(record.Block) }}
-
-// parquetReader decodes in Next, since a column's pages do not end where rows do. Its position is a count of Records.
+// parquetReader unpacks pages in Next, since they do not end where rows do. Its position is a count of Records.
 type parquetReader struct {
-	in     *watched
-	guard  *pageGuard
-	file   *parquet.File
-	root   *parquetNode
-	schema *record.Schema
-	at     Position
-	end    int64
+	in    *watched
+	guard *pageGuard
+	file  *parquet.File
+	root  *parquetNode
+	at    Position
+	end   int64
 
-	rows  parquet.Rows // of the row group that the position is in, or nil
-	left  int64        // in that group
-	batch []parquet.Row
-	cells cells
-
-	lastRows int // in the last chunk
+	leaves []leafReader // of the row group that the position is in
+	left   int64        // rows in that group
 }
 
 func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
 	guard := newPageGuard(in)
-	r := &parquetReader{in: &watched{Input: guard}, guard: guard, at: at, batch: make([]parquet.Row, parquetBatch)}
-	defer r.explain(&err)
+	r := &parquetReader{in: &watched{Input: guard}, guard: guard, at: at}
+	defer r.in.explainParquet(&err)
 	open := func(buffer int) (err error) {
 		r.file, err = parquet.OpenFile(r.in, in.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(buffer))
 		return err
@@ -66,20 +57,20 @@ func openParquet(in Input, options Options, at Position) (_ Reader, err error) {
 	if r.root, err = newParquetNode(r.file.Root(), &elements, nil); err != nil {
 		return nil, err
 	}
-	r.schema, r.end, r.cells.columns = r.root.schema, r.file.NumRows(), make([][]parquet.Value, leaves)
+	r.end, r.leaves = r.file.NumRows(), appendLeaves(nil, r.root)
 	if r.end == 0 {
-		err = checkEmptyTable(r.schema.Names(), options.Fields)
+		err = checkEmptyTable(r.root.schema.Names(), options.Fields)
 	}
 	return r, err
 }
 
-// explain also turns into an error the panic with which the library meets some damaged files.
-func (r *parquetReader) explain(err *error) {
+// explainParquet also turns into an error the panic with which the library meets some damaged files.
+func (w *watched) explainParquet(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)
 	}
 	if *err != nil {
-		*err = r.in.explain("Parquet", *err)
+		*err = w.explain("Parquet", *err)
 	}
 }
 
@@ -94,7 +85,7 @@ func (r *parquetReader) Skip(offset int64) error {
 	var end int64
 	for _, group := range r.file.RowGroups() {
 		if end += group.NumRows(); end > r.at.Records && r.Progress() < offset {
-			r.at.Records, r.rows = end, nil
+			r.at.Records, r.left = end, 0
 		}
 	}
 	if r.at.Records >= r.end {
@@ -105,85 +96,46 @@ func (r *parquetReader) Skip(offset int64) error {
 
 func (r *parquetReader) StopAt(end Position) { r.end = end.Records }
 
-func (r *parquetReader) Next(size int) (pipeline.Chunk, error) {
+func (r *parquetReader) Next(size int) (_ pipeline.Chunk, err error) {
 	if r.at.Records >= r.end {
 		return pipeline.Chunk{}, io.EOF
 	}
-	decoded := decodedBlocks.Get().(*record.Block)
-	bytes, err := r.decode(decoded, size)
-	return pipeline.Chunk{Bytes: bytes, Parse: func(b *record.Block) error {
-		b.Header, b.Malformed = true, append(b.Malformed, decoded.Malformed...)
-		for _, row := range decoded.Records {
-			copy(b.Add(row.Schema, row.Row), row.Values)
-		}
-		return nil
-	}, Release: func() {
-		decoded.Reset()
-		decodedBlocks.Put(decoded)
-	}}, err
-}
-
-func (r *parquetReader) decode(b *record.Block, size int) (bytes int, err error) {
-	defer r.explain(&err)
-	const valueBytes = 32
-	r.cells.block = new(record.Block) // for the texts, which Parse does not copy
-	// Whole batches are read, and a chunk of short rows has about as many as the last.
-	b.Reserve(r.lastRows, r.lastRows*r.schema.Len())
-	defer func() { r.lastRows = len(b.Records) }()
+	defer r.in.explainParquet(&err)
+	c, bytes := &parquetChunk{root: r.root, before: r.at.Records, leaves: make([][]pagePart, len(r.leaves))}, 0
 	for bytes < size && r.at.Records < r.end {
-		if r.rows == nil {
+		if r.left == 0 {
 			if err := r.enterGroup(); err != nil {
-				return 0, err
+				return pipeline.Chunk{}, err
 			}
 		}
-		batch := r.batch[:min(parquetBatch, r.left, r.end-r.at.Records)]
-		if n, err := r.rows.ReadRows(batch); n < len(batch) || err != nil && !errors.Is(err, io.EOF) {
-			return 0, firstOf(err, io.ErrUnexpectedEOF)
-		}
-		for _, row := range batch {
-			r.at.Records++
-			length := r.add(b, row)
-			if length > MaxRecordBytes {
-				return 0, errorf(0, "record %d: %w", r.at.Records, errRecordSize)
+		rows := min(parquetStep, r.left, r.end-r.at.Records)
+		for i := range r.leaves {
+			n, err := r.leaves[i].read(&c.leaves[i], int(rows))
+			if bytes += n; err != nil {
+				return pipeline.Chunk{}, err
 			}
-			bytes += length + valueBytes*r.schema.Len()
 		}
-		if r.left -= int64(len(batch)); r.left == 0 {
-			r.rows.Close()
-			r.rows = nil
-		}
+		c.rows, r.at.Records, r.left = c.rows+int(rows), r.at.Records+rows, r.left-rows
 	}
-	return bytes, nil
+	return pipeline.Chunk{Bytes: bytes, Parse: c.parse}, nil
 }
 
 func (r *parquetReader) enterGroup() error {
 	skip := r.at.Records
 	for i, group := range r.file.RowGroups() {
-		if skip < group.NumRows() {
-			r.guard.enter(&r.file.Metadata().RowGroups[i], &r.file.Metadata().RowGroups[0])
-			r.rows, r.left = group.Rows(), group.NumRows()-skip
-			return r.rows.SeekToRow(skip)
+		if skip >= group.NumRows() {
+			skip -= group.NumRows()
+			continue
 		}
-		skip -= group.NumRows()
+		r.guard.enter(&r.file.Metadata().RowGroups[i], &r.file.Metadata().RowGroups[0])
+		r.left = group.NumRows() - skip
+		columns := group.ColumnChunks()
+		for j := range r.leaves {
+			if err := r.leaves[j].open(columns[j], skip); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return io.ErrUnexpectedEOF
-}
-
-// add returns the length of the row's text.
-func (r *parquetReader) add(b *record.Block, row parquet.Row) (length int) {
-	r.cells.fault = nil
-	row.Range(func(column int, values []parquet.Value) bool {
-		r.cells.columns[column] = values
-		return true
-	})
-	values := b.Add(r.schema, r.at.Records)
-	for i, field := range r.root.children {
-		values[i] = r.cells.value(field)
-		length += len(values[i].Str())
-	}
-	if last := len(b.Records) - 1; r.cells.fault != nil {
-		b.Reject(r.at.Records, r.cells.fault.Error(), b.Records[last].AppendJSON(nil))
-		b.Records = b.Records[:last]
-	}
-	return length
 }

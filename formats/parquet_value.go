@@ -38,7 +38,7 @@ type parquetNode struct {
 	convert          converter
 }
 
-type converter func(*record.Block, parquet.Value) (record.Value, error)
+type converter func(*parquet.Value) (record.Value, error)
 
 // newParquetNode takes the elements that describe a column and its children. Only they have the
 // older annotations of lists and maps.
@@ -90,53 +90,71 @@ func newParquetNode(column *parquet.Column, elements *[]format.SchemaElement, pa
 	return n, nil
 }
 
-// cells puts one row's values together, taking them from the fronts of its columns.
+// cells puts values together, taking them from their columns in order.
 type cells struct {
-	columns [][]parquet.Value
-	block   *record.Block
-	fault   error
+	values []parquet.Value
+	leaves []span // what each column has left of them
+	fault  error
 }
 
 func (c *cells) value(n *parquetNode) record.Value {
 	if n.repeated {
-		var items []record.Value
-		c.each(n, func() { items = append(items, c.content(n)) })
-		return record.Array(items...)
+		return c.list(n)
 	}
-	if n.optional && c.skipAbsent(n) {
-		return record.Null()
-	}
-	return c.content(n)
+	return c.item(n)
 }
 
-func (c *cells) skipAbsent(n *parquetNode) bool {
-	if c.columns[n.leaves[0]][0].DefinitionLevel() >= n.defined {
-		return false
+func (c *cells) list(n *parquetNode) record.Value {
+	var items []record.Value
+	c.each(n, func() { items = append(items, c.item(n)) })
+	return record.Array(items...)
+}
+
+// item takes a field that does not repeat, or one repetition.
+func (c *cells) item(n *parquetNode) record.Value {
+	if n.optional && c.isAbsent(n) {
+		c.skip(n)
+		return record.Null()
 	}
+	if n.convert == nil {
+		return c.group(n)
+	}
+	next := c.next(n)
+	c.leaves[n.leaves[0]].start++
+	v, err := n.convert(next)
+	if err != nil {
+		c.fault = fmt.Errorf("%s: %w", n.name, err)
+	}
+	return v
+}
+
+func (c *cells) next(n *parquetNode) *parquet.Value {
+	left := c.leaves[n.leaves[0]]
+	return &c.values[:left.end][left.start]
+}
+
+func (c *cells) isAbsent(n *parquetNode) bool { return c.next(n).DefinitionLevel() < n.defined }
+
+func (c *cells) skip(n *parquetNode) {
 	for _, leaf := range n.leaves {
-		c.columns[leaf] = c.columns[leaf][1:]
+		c.leaves[leaf].start++
 	}
-	return true
 }
 
 func (c *cells) each(n *parquetNode, take func()) {
-	for more := !c.skipAbsent(n); more; {
+	if c.isAbsent(n) {
+		c.skip(n)
+		return
+	}
+	for left, more := &c.leaves[n.leaves[0]], true; more; {
 		take()
-		rest := c.columns[n.leaves[0]]
-		more = len(rest) > 0 && rest[0].RepetitionLevel() == n.repeats
+		more = left.start < left.end && c.next(n).RepetitionLevel() == n.repeats
 	}
 }
 
-func (c *cells) content(n *parquetNode) record.Value {
+func (c *cells) group(n *parquetNode) record.Value {
 	var values []record.Value
 	switch {
-	case n.convert != nil:
-		column := &c.columns[n.leaves[0]]
-		v, err := n.convert(c.block, (*column)[0])
-		if *column = (*column)[1:]; err != nil {
-			c.fault = fmt.Errorf("%s: %w", n.name, err)
-		}
-		return v
 	case n.wrapper:
 		return c.value(n.children[0])
 	case n.isMap:
@@ -161,14 +179,15 @@ func converterOf(t parquet.Type) converter {
 	}
 	switch l := logical.Value.(type) {
 	case *format.StringType, *format.EnumType:
-		return func(b *record.Block, v parquet.Value) (record.Value, error) {
-			if !utf8.Valid(v.ByteArray()) {
-				return record.Bytes([]byte(b.Keep(v.ByteArray()))), errors.New("the text is not UTF-8")
+		return func(v *parquet.Value) (record.Value, error) {
+			text := v.ByteArray()
+			if !utf8.Valid(text) {
+				return record.Bytes(text), errors.New("the text is not UTF-8")
 			}
-			return record.String(b.Keep(v.ByteArray())), nil
+			return record.String(record.View(text)), nil
 		}
 	case *format.JsonType:
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+		return func(v *parquet.Value) (record.Value, error) {
 			parsed, err := record.ParseJSON(v.Clone().ByteArray())
 			if err != nil {
 				return record.String(strings.ToValidUTF8(string(v.ByteArray()), "?")), notJSON(err)
@@ -176,17 +195,17 @@ func converterOf(t parquet.Type) converter {
 			return parsed, nil
 		}
 	case *format.UUIDType:
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+		return func(v *parquet.Value) (record.Value, error) {
 			return record.String(uuid.UUID(v.ByteArray()).String()), nil
 		}
 	case *format.DecimalType:
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) { return decimalValue(v, int(l.Scale)) }
+		return func(v *parquet.Value) (record.Value, error) { return decimalValue(v, int(l.Scale)) }
 	case *format.IntType:
 		if !l.IsSigned {
 			return unsignedValue
 		}
 	case *format.DateType:
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+		return func(v *parquet.Value) (record.Value, error) {
 			day, err := instant(time.Unix(wholeOf(v)*secondsPerDay, 0), true)
 			if err != nil {
 				return day, err
@@ -195,14 +214,14 @@ func converterOf(t parquet.Type) converter {
 		}
 	case *format.TimeType:
 		unit := l.Unit.Value.Duration()
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+		return func(v *parquet.Value) (record.Value, error) {
 			since := time.Duration(wholeOf(v)) * unit // a day's end is 24:00
 			return record.String(fmt.Sprintf("%02d:%s", int64(since/time.Hour), time.Time{}.Add(since).Format("04:05.999999999"))), nil
 		}
 	case *format.TimestampType:
 		unit := l.Unit.Value.Duration()
 		perSecond := int64(time.Second / unit)
-		return func(_ *record.Block, v parquet.Value) (record.Value, error) {
+		return func(v *parquet.Value) (record.Value, error) {
 			return instant(time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*int64(unit)), l.IsAdjustedToUTC)
 		}
 	}
@@ -219,19 +238,19 @@ func instant(t time.Time, zoned bool) (record.Value, error) {
 }
 
 // intervalValue spells months, days and milliseconds as a duration of ISO 8601.
-func intervalValue(_ *record.Block, v parquet.Value) (record.Value, error) {
+func intervalValue(v *parquet.Value) (record.Value, error) {
 	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
 	return record.String(fmt.Sprintf("P%dM%dDT%sS", part(0), part(1), strconv.FormatFloat(float64(part(2))/1000, 'f', -1, 64))), nil
 }
 
-func wholeOf(v parquet.Value) int64 {
+func wholeOf(v *parquet.Value) int64 {
 	if v.Kind() == parquet.Int32 {
 		return int64(v.Int32())
 	}
 	return v.Int64()
 }
 
-func unsignedValue(_ *record.Block, v parquet.Value) (record.Value, error) {
+func unsignedValue(v *parquet.Value) (record.Value, error) {
 	switch {
 	case v.Kind() == parquet.Int32:
 		return record.Int(int64(v.Uint32())), nil
@@ -241,7 +260,7 @@ func unsignedValue(_ *record.Block, v parquet.Value) (record.Value, error) {
 	return record.Int(v.Int64()), nil
 }
 
-func decimalValue(v parquet.Value, scale int) (record.Value, error) {
+func decimalValue(v *parquet.Value, scale int) (record.Value, error) {
 	var n big.Int
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 		if scale >= 0 && scale <= record.MaxScale {
@@ -258,7 +277,7 @@ func decimalValue(v parquet.Value, scale int) (record.Value, error) {
 	return d, nil
 }
 
-func physicalValue(b *record.Block, v parquet.Value) (record.Value, error) {
+func physicalValue(v *parquet.Value) (record.Value, error) {
 	switch v.Kind() {
 	case parquet.Boolean:
 		return record.Bool(v.Boolean()), nil

@@ -1,26 +1,38 @@
 package formats
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"runtime"
 	"slices"
+	"sync/atomic"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
-// A row group is held in memory until it has this many rows or bytes of values.
-const groupRows, groupBytes = 128 << 10, 32 << 20
+const (
+	// A row group is held in memory until it has this many rows or bytes of values.
+	groupRows, groupBytes = 128 << 10, 32 << 20
+	// batchesAhead is how many batches are made ready while one is written.
+	batchesAhead = 3
+)
 
 type parquetPacker struct{}
 
-func (parquetPacker) refuse(record.Value) error { return nil }
+func (parquetPacker) refuse([]record.Value) (int, error) { return 0, nil }
 
-func (parquetPacker) describe(names []string, rows func(func([]record.Value) bool)) []string {
+func (parquetPacker) describe(header *columnSet, records []record.Record) []string {
+	names := header.names
 	columns := make([]parquetColumn, len(names))
-	for row := range rows {
-		for i, v := range row {
-			columns[i].see(v)
+	for run, places := range header.runs(records) {
+		for field, place := range places {
+			columns[place].see(run, field)
 		}
 	}
 	notes := make([]string, len(names))
@@ -53,22 +65,32 @@ func (parquetPacker) Merge(columns, more []string) ([]string, error) {
 	return notes, nil
 }
 
-func (parquetPacker) begin(w io.Writer, notes []string) ([]string, rowWriter, error) {
-	if len(notes) == 0 { // readers refuse a file without a column
-		notes = []string{parquetColumn{name: "column_1"}.String()}
+func (parquetPacker) pack(w io.Writer, notes []string, staged *stagedReader) (err error) {
+	out := newParquetWriter(w, notes)
+	var queue []*parquetBatch
+	defer func() {
+		for _, batch := range queue {
+			err = firstOf(err, batch.filling.Wait())
+		}
+	}()
+	for more := true; more || len(queue) > 0; {
+		batch := new(parquetBatch)
+		if !more || len(queue) > batchesAhead {
+			batch, queue = queue[0], queue[1:]
+			if err := out.write(batch); err != nil {
+				return err
+			}
+		}
+		if batch.frames, err = staged.next(batch.frames); errors.Is(err, io.EOF) {
+			more = false
+			continue
+		} else if err != nil {
+			return err
+		}
+		batch.filling.Go(recovering(func() error { return batch.fill(&out.header, out.converters) }))
+		queue = append(queue, batch)
 	}
-	var names []string
-	out, root := &parquetWriter{columns: make([][]parquet.Value, len(notes))}, orderedGroup{Group: parquet.Group{}}
-	for _, note := range notes {
-		c := parseParquetColumn(note)
-		node, convert := c.layout()
-		names, out.converters = append(names, c.name), append(out.converters, convert)
-		root.Group[c.name] = parquet.Optional(node)
-		root.fields = append(root.fields, parquet.Group{c.name: root.Group[c.name]}.Fields()...)
-	}
-	out.Writer = parquet.NewWriter(w, parquet.NewSchema("records", root), parquet.Compression(&parquet.Snappy),
-		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
-	return names, out, nil
+	return out.Close()
 }
 
 // orderedGroup keeps its fields in order, where a Group sorts them by name.
@@ -79,52 +101,92 @@ type orderedGroup struct {
 
 func (g orderedGroup) Fields() []parquet.Field { return g.fields }
 
-// parquetWriter hands each column a batch of its values at a time.
+// quickSnappy takes half the time of the library's encoder, for slightly larger pages.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
+// parquetWriter encodes the columns of each batch side by side.
 type parquetWriter struct {
 	*parquet.Writer
+	header     columnSet
 	converters []func(record.Value) parquet.Value
-	columns    [][]parquet.Value
-	texts      record.Block // holds those of the batch, which outlasts the rows that it was given
 
-	batched, grouped, held int // rows in the batch, and rows and bytes in the row group
+	grouped, held int // rows and bytes in the row group
 }
 
-func (w *parquetWriter) Add(values []record.Value) error {
-	for i, v := range values {
-		if v.IsNull() {
-			w.columns[i] = append(w.columns[i], parquet.NullValue().Level(0, 0, i))
-		} else {
-			w.columns[i] = append(w.columns[i], w.converters[i](w.texts.KeepValue(v)).Level(0, 1, i))
-		}
-		w.held += 8 + len(v.Str())
+func newParquetWriter(w io.Writer, notes []string) *parquetWriter {
+	if len(notes) == 0 { // readers refuse a file without a column
+		notes = []string{parquetColumn{name: "column_1"}.String()}
 	}
-	if w.batched++; w.batched < parquetBatch && w.held < groupBytes {
-		return nil
+	out, root := new(parquetWriter), orderedGroup{Group: parquet.Group{}}
+	for _, note := range notes {
+		c := parseParquetColumn(note)
+		node, convert := c.layout()
+		out.header.add([]string{c.name})
+		out.converters = append(out.converters, convert)
+		root.Group[c.name] = parquet.Optional(node)
+		root.fields = append(root.fields, parquet.Group{c.name: root.Group[c.name]}.Fields()...)
 	}
-	return w.writeBatch()
+	out.Writer = parquet.NewWriter(w, parquet.NewSchema("records", root), parquet.Compression(quickSnappy{&parquet.Snappy}),
+		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
+	return out
 }
 
-func (w *parquetWriter) writeBatch() error {
-	if w.batched == 0 {
-		return nil
-	}
-	for i, column := range w.ColumnWriters() {
-		if _, err := column.WriteRowValues(w.columns[i]); err != nil {
-			return err
-		}
-		w.columns[i] = w.columns[i][:0]
-	}
-	w.texts.Reset()
-	if w.grouped, w.batched = w.grouped+w.batched, 0; w.held < groupBytes && w.grouped < groupRows {
-		return nil
-	}
-	w.held, w.grouped = 0, 0
-	return w.Flush()
-}
-
-func (w *parquetWriter) Close() error {
-	if err := w.writeBatch(); err != nil {
+func (w *parquetWriter) write(batch *parquetBatch) error {
+	if err := batch.filling.Wait(); err != nil {
 		return err
 	}
-	return w.Writer.Close()
+	columns := w.ColumnWriters()
+	rowBytes := parquetValueBytes*len(columns) + len(batch.frames)/max(batch.rows, 1)
+	for from := 0; from < batch.rows; {
+		rows := min(batch.rows-from, groupRows-w.grouped, (groupBytes-w.held)/rowBytes+1)
+		w.grouped, w.held = w.grouped+rows, w.held+rows*rowBytes
+		full := w.grouped >= groupRows || w.held >= groupBytes
+		err := inParallel(len(columns), func(i int) error {
+			if err := batch.writeColumn(columns[i], i, from, from+rows); err != nil || !full {
+				return err
+			}
+			return columns[i].Flush()
+		})
+		if err == nil && full {
+			w.grouped, w.held, err = 0, 0, w.Flush()
+		}
+		if from += rows; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inParallel calls do with each number below count, on all cores.
+func inParallel(count int, do func(int) error) error {
+	var taken atomic.Int64
+	work := recovering(func() error {
+		for i := int(taken.Add(1)); i <= count; i = int(taken.Add(1)) {
+			if err := do(i - 1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	var others errgroup.Group
+	for range min(count, runtime.GOMAXPROCS(0)) - 1 {
+		others.Go(work)
+	}
+	return firstOf(work(), others.Wait())
+}
+
+// recovering keeps a panic from ending the node. A damaged body can cause one, since its checksum comes last.
+func recovering(do func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v", cause)
+			}
+		}()
+		return do()
+	}
 }

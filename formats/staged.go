@@ -1,11 +1,11 @@
 package formats
 
 import (
-	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/gridnode/gridnode/pipeline"
@@ -17,18 +17,12 @@ import (
 type stagedWriter struct{ packer }
 
 type packer interface {
-	// refuse says why the format cannot hold a value, if it cannot.
-	refuse(record.Value) error
-	// describe returns the columns of the rows, which have those names.
-	describe(names []string, rows func(yield func([]record.Value) bool)) []string
+	// refuse says which of a record's values the format cannot hold, if any, and why.
+	refuse([]record.Value) (int, error)
+	// describe returns the columns of records whose fields are all in the header.
+	describe(header *columnSet, records []record.Record) []string
 	Merge(columns, more []string) ([]string, error)
-	// begin returns the columns' names, and what writes the rows.
-	begin(w io.Writer, columns []string) ([]string, rowWriter, error)
-}
-
-type rowWriter interface {
-	Add([]record.Value) error
-	Close() error
+	pack(w io.Writer, columns []string, staged *stagedReader) error
 }
 
 // Encode writes two frames: the block's columns, and its records.
@@ -38,10 +32,10 @@ func (s stagedWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Re
 	var last *record.Schema
 	kept := record.Block{Records: make([]record.Record, 0, len(b.Records))}
 	for i, r := range b.Records {
-		field := slices.IndexFunc(r.Values, func(v record.Value) bool { return s.refuse(v) != nil })
+		field, err := s.refuse(r.Values)
 		switch {
-		case field >= 0:
-			refused = append(refused, pipeline.Refusal{Index: i, Field: r.Schema.Names()[field], Message: s.refuse(r.Values[field]).Error()})
+		case err != nil:
+			refused = append(refused, pipeline.Refusal{Index: i, Field: r.Schema.Names()[field], Message: err.Error()})
 		case r.Schema.Len() == 0:
 			refused = append(refused, pipeline.Refusal{Index: i, Message: errNoFields.Error()})
 		case r.Schema != last && header.add(r.Schema.Names()) == nil:
@@ -50,7 +44,7 @@ func (s stagedWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Re
 			kept.Records, last = append(kept.Records, r), r.Schema
 		}
 	}
-	columns, _ := json.Marshal(s.describe(header.names, header.rows(kept.Records))) // strings cannot fail
+	columns, _ := json.Marshal(s.describe(&header, kept.Records)) // strings cannot fail
 	dst = append(binary.BigEndian.AppendUint32(dst, uint32(len(columns))), columns...)
 	start := len(dst)
 	dst = kept.Encode(append(dst, 0, 0, 0, 0))
@@ -82,56 +76,87 @@ func (stagedWriter) Body(w io.Writer, _ []string, block []byte, _ bool) error {
 }
 
 func (s stagedWriter) Join(w io.Writer, columns []string, bodies []Body) error {
-	names, out, err := s.begin(w, columns)
-	if err != nil {
-		return err
+	readers := make([]io.Reader, len(bodies))
+	for i, body := range bodies {
+		readers[i] = body
 	}
-	var header columnSet
-	header.add(names)
-	var b record.Block
-	var frame []byte
-	for _, body := range bodies {
-		for in := bufio.NewReaderSize(body, 64<<10); ; {
-			var length uint32
-			if err := binary.Read(in, binary.BigEndian, &length); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return err
+	return s.pack(w, columns, &stagedReader{in: io.MultiReader(readers...)})
+}
+
+// stagedBytes is how much of the bodies is read at a time.
+const stagedBytes = 256 << 10
+
+// stagedReader cuts bodies between their frames.
+type stagedReader struct {
+	in   io.Reader
+	rest []byte // the start of the next frame
+}
+
+// next returns whole frames in buffer's memory, or io.EOF.
+func (r *stagedReader) next(buffer []byte) ([]byte, error) {
+	buffer = append(buffer[:0], r.rest...)
+	for whole := 0; ; {
+		buffer = slices.Grow(buffer, stagedBytes)
+		n, err := r.in.Read(buffer[len(buffer) : len(buffer)+stagedBytes])
+		if buffer = buffer[:len(buffer)+n]; err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		for rest := buffer; len(rest) >= 4 && int64(len(rest)-4) >= int64(binary.BigEndian.Uint32(rest)); whole = len(buffer) - len(rest) {
+			_, rest = cutFrame(rest)
+		}
+		switch {
+		case whole > 0:
+			r.rest = append(r.rest[:0], buffer[whole:]...)
+			return buffer[:whole], nil
+		case err != nil && len(buffer) > 0:
+			return nil, io.ErrUnexpectedEOF
+		case err != nil:
+			return nil, io.EOF
+		}
+	}
+}
+
+// eachRun decodes frames into b, one after another, and calls take with each run of their records.
+func (c *columnSet) eachRun(frames []byte, b *record.Block, take func(run []record.Record, places []int) error) error {
+	for len(frames) > 0 {
+		var frame []byte
+		frame, frames = cutFrame(frames)
+		if err := b.Decode(frame); err != nil {
+			return err
+		}
+		for run, places := range c.runs(b.Records) {
+			if slices.Contains(places, -1) {
+				return record.ErrDamaged
 			}
-			frame = slices.Grow(frame[:0], int(length))[:length]
-			if _, err := io.ReadFull(in, frame); err != nil {
+			if err := take(run, places); err != nil {
 				return err
-			}
-			if err := b.Decode(frame); err != nil {
-				return err
-			}
-			for row := range header.rows(b.Records) {
-				if err := out.Add(row); err != nil {
-					return err
-				}
 			}
 		}
 	}
-	return out.Close()
+	return nil
 }
 
-// rows yields the values of records, whose fields are all among the columns, each in its column.
-func (c *columnSet) rows(records []record.Record) func(yield func([]record.Value) bool) {
-	return func(yield func([]record.Value) bool) {
-		var last *record.Schema
+// runs yields records that follow each other with one schema, and the column of each of its fields, or -1.
+func (c *columnSet) runs(records []record.Record) iter.Seq2[[]record.Record, []int] {
+	return func(yield func([]record.Record, []int) bool) {
 		var places []int
-		row := make([]record.Value, len(c.names))
-		for _, r := range records {
-			if r.Schema != last {
-				last, places = r.Schema, c.add(r.Schema.Names())
-				clear(row)
+		for len(records) > 0 {
+			schema, end := records[0].Schema, 1
+			for end < len(records) && records[end].Schema == schema {
+				end++
 			}
-			for i, column := range places {
-				row[column] = r.Values[i]
+			places = places[:0]
+			for _, name := range schema.Names() {
+				place, known := c.index[name]
+				if !known {
+					place = -1
+				}
+				places = append(places, place)
 			}
-			if !yield(row) {
+			if !yield(records[:end], places) {
 				return
 			}
+			records = records[end:]
 		}
 	}
 }
@@ -145,20 +170,4 @@ func (byName) Merge(columns, more []string) ([]string, error) {
 		return nil, errColumns
 	}
 	return all.names, nil
-}
-
-type xlsxPacker struct{ byName }
-
-func (xlsxPacker) refuse(v record.Value) error {
-	if !FitsCell(v) {
-		return errCellLength
-	}
-	return nil
-}
-
-func (xlsxPacker) describe(names []string, _ func(func([]record.Value) bool)) []string { return names }
-
-func (xlsxPacker) begin(w io.Writer, columns []string) ([]string, rowWriter, error) {
-	book, err := NewWorkbook(w, columns)
-	return columns, book, err
 }

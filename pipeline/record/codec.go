@@ -21,14 +21,17 @@ var ErrDamaged = errors.New("the stored block is damaged")
 func (b *Block) Encode(dst []byte) []byte {
 	dst = binary.AppendVarint(appendString(dst, b.File), b.Page)
 	numbers := map[*Schema]int64{}
-	var row int64
+	var last *Schema
+	var row, number int64
 	for _, r := range b.Records {
-		number, known := numbers[r.Schema]
+		known := r.Schema == last
 		if !known {
-			number = int64(len(numbers))
-			numbers[r.Schema] = number
+			if number, known = numbers[r.Schema]; !known {
+				number = int64(len(numbers))
+				numbers[r.Schema] = number
+			}
 		}
-		dst = binary.AppendVarint(dst, number)
+		dst, last = binary.AppendVarint(dst, number), r.Schema
 		if !known {
 			dst = binary.AppendVarint(dst, int64(r.Schema.Len()))
 			for _, name := range r.Schema.names {
