@@ -26,9 +26,9 @@ type batchColumn struct {
 	spans  []span // the rows that have them
 }
 
-func (b *parquetBatch) fill(header *columnSet, converters []func(record.Value) parquet.Value) error {
+func (b *parquetBatch) fill(header *columnSet, setters []setter) error {
 	if b.rows = 0; b.columns == nil {
-		b.columns = make([]batchColumn, len(converters))
+		b.columns = make([]batchColumn, len(setters))
 	}
 	for i, c := range b.columns {
 		// A column that has gone quiet lets go of its memory.
@@ -38,14 +38,14 @@ func (b *parquetBatch) fill(header *columnSet, converters []func(record.Value) p
 	}
 	return header.eachRun(b.frames, &b.block, func(run []record.Record, places []int) error {
 		for field, place := range places {
-			b.columns[place].add(run, field, converters[place], b.rows)
+			b.columns[place].add(run, field, setters[place], b.rows)
 		}
 		b.rows += len(run)
 		return nil
 	})
 }
 
-func (c *batchColumn) add(run []record.Record, field int, convert func(record.Value) parquet.Value, row int) {
+func (c *batchColumn) add(run []record.Record, field int, set setter, row int) {
 	if last := len(c.spans) - 1; last >= 0 && c.spans[last].end == row {
 		c.spans[last].end += len(run)
 	} else {
@@ -58,10 +58,23 @@ func (c *batchColumn) add(run []record.Record, field int, convert func(record.Va
 		if v := run[i].Values[field]; v.IsNull() {
 			values[i] = parquet.Value{}
 		} else {
-			values[i] = convert(v)
+			set(&values[i], v)
 			values[i].SetDefinitionLevel(1)
 		}
 	}
+}
+
+// repeats reports whether the column's texts come often enough for a dictionary to pay.
+func (c *batchColumn) repeats() bool {
+	const often = 8
+	seen, count := map[string]bool{}, 0
+	for _, v := range c.values {
+		if !v.IsNull() {
+			seen[record.View(v.ByteArray())] = true
+			count++
+		}
+	}
+	return count > often*len(seen)
 }
 
 // writeColumn writes a column's rows from one number up to another.

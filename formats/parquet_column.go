@@ -117,56 +117,63 @@ func traitsOfTime(t time.Time) (found traits) {
 	return found
 }
 
+// setter turns a value that is not null into one of a column's type. Returning that would take three times as long.
+type setter func(to *parquet.Value, v record.Value)
+
 // timeLayout is the layout of timestamps, with a zone or without.
-func timeLayout(unit parquet.TimeUnit, count func(time.Time) int64, zoned bool) (parquet.Node, func(record.Value) parquet.Value) {
-	return parquet.TimestampAdjusted(unit, zoned), func(v record.Value) parquet.Value {
+func timeLayout(unit parquet.TimeUnit, count func(time.Time) int64, zoned bool) (parquet.Node, setter) {
+	return parquet.TimestampAdjusted(unit, zoned), func(to *parquet.Value, v record.Value) {
 		t, _ := v.Clock()
-		return parquet.Int64Value(count(t))
+		*to = parquet.Int64Value(count(t))
 	}
 }
 
-// layout returns the column's type, and what turns a value that is not null into one of it.
-func (c parquetColumn) layout() (parquet.Node, func(record.Value) parquet.Value) {
+// layout returns the column's type, and its setter.
+func (c parquetColumn) layout() (parquet.Node, setter) {
 	only := func(these traits) bool { return c.traits != 0 && c.traits&^these == 0 }
 	digits := c.whole + c.scale
 	switch {
 	case only(hasInt):
-		return parquet.Int(64), func(v record.Value) parquet.Value { return parquet.Int64Value(exact(v).Int()) }
+		return parquet.Int(64), func(to *parquet.Value, v record.Value) { *to = parquet.Int64Value(exact(v).Int()) }
 	case only(hasInt|hasDecimal) && digits <= smallDigits:
 		return parquet.Decimal(c.scale, smallDigits, parquet.Int64Type), c.smallDecimal
 	case only(hasInt|hasDecimal) && digits <= largeDigits:
 		return parquet.Decimal(c.scale, largeDigits, parquet.FixedLenByteArrayType(16)), c.largeDecimal
 	case only(hasInt|hasDecimal|hasFloat) && digits <= doubleDigits:
-		return parquet.Leaf(parquet.DoubleType), func(v record.Value) parquet.Value {
+		return parquet.Leaf(parquet.DoubleType), func(to *parquet.Value, v record.Value) {
 			double := record.TypeOf(record.KindFloat)
 			v, _ = double.Convert(v) // it has few digits
-			return parquet.DoubleValue(v.Float())
+			*to = parquet.DoubleValue(v.Float())
 		}
 	case only(hasBool):
-		return parquet.Leaf(parquet.BooleanType), func(v record.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }
+		return parquet.Leaf(parquet.BooleanType), func(to *parquet.Value, v record.Value) { *to = parquet.BooleanValue(v.Bool()) }
 	case only(hasDate):
-		return parquet.Date(), func(v record.Value) parquet.Value { return parquet.Int32Value(int32(v.Time().Unix() / secondsPerDay)) }
+		return parquet.Date(), func(to *parquet.Value, v record.Value) {
+			*to = parquet.Int32Value(int32(v.Time().Unix() / secondsPerDay))
+		}
 	case only(hasTimestamp | hasFarTime), only(hasClock | hasFarTime):
 		return timeLayout(parquet.Microsecond, time.Time.UnixMicro, c.traits&hasClock == 0)
 	case only(hasTimestamp | hasNanos), only(hasClock | hasNanos):
 		return timeLayout(parquet.Nanosecond, time.Time.UnixNano, c.traits&hasClock == 0)
 	case only(hasBytes):
-		return parquet.Leaf(parquet.ByteArrayType), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(v.Data()) }
+		return parquet.Leaf(parquet.ByteArrayType), func(to *parquet.Value, v record.Value) { *to = parquet.ByteArrayValue(v.Data()) }
 	case c.traits&hasJSON != 0:
-		return parquet.JSON(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(v.AppendJSON(nil)) }
+		return parquet.JSON(), func(to *parquet.Value, v record.Value) { *to = parquet.ByteArrayValue(v.AppendJSON(nil)) }
 	}
-	return parquet.String(), func(v record.Value) parquet.Value { return parquet.ByteArrayValue(record.String(v.String()).Data()) }
+	return parquet.String(), func(to *parquet.Value, v record.Value) {
+		*to = parquet.ByteArrayValue(record.String(v.String()).Data())
+	}
 }
 
-func (c parquetColumn) smallDecimal(v record.Value) parquet.Value {
+func (c parquetColumn) smallDecimal(to *parquet.Value, v record.Value) {
 	coefficient, scale, small := exact(v).Small()
 	if !small {
-		return parquet.Int64Value(c.coefficient(v).Int64())
+		coefficient, scale = c.coefficient(v).Int64(), c.scale
 	}
 	for ; scale < c.scale; scale++ {
 		coefficient *= 10
 	}
-	return parquet.Int64Value(coefficient)
+	*to = parquet.Int64Value(coefficient)
 }
 
 func (c parquetColumn) coefficient(v record.Value) *big.Int {
@@ -175,10 +182,10 @@ func (c parquetColumn) coefficient(v record.Value) *big.Int {
 	return n
 }
 
-func (c parquetColumn) largeDecimal(v record.Value) parquet.Value {
+func (c parquetColumn) largeDecimal(to *parquet.Value, v record.Value) {
 	n := c.coefficient(v)
 	if n.Sign() < 0 { // two's complement
 		n.Add(n, new(big.Int).Lsh(big.NewInt(1), 128))
 	}
-	return parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, 16)))
+	*to = parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, 16)))
 }

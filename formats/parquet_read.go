@@ -13,8 +13,8 @@ import (
 const (
 	// parquetStep is how many rows are read at a time, of a size that is not known before.
 	parquetStep = 64
-	// parquetValueBytes is what a value counts for, apart from its text.
-	parquetValueBytes = 8
+	// parquetValueBytes is about what a value takes in its page's memory, apart from its text.
+	parquetValueBytes = 16
 	// parquetBuffers is shared among the columns, each of which is read from its own place in the file.
 	parquetBuffers = 8 << 20
 )

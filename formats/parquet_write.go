@@ -87,10 +87,10 @@ func (parquetPacker) pack(w io.Writer, notes []string, staged *stagedReader) (er
 		} else if err != nil {
 			return err
 		}
-		batch.filling.Go(recovering(func() error { return batch.fill(&out.header, out.converters) }))
+		batch.filling.Go(recovering(func() error { return batch.fill(&out.header, out.setters) }))
 		queue = append(queue, batch)
 	}
-	return out.Close()
+	return out.close()
 }
 
 // orderedGroup keeps its fields in order, where a Group sorts them by name.
@@ -110,37 +110,60 @@ func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
 
 // parquetWriter encodes the columns of each batch side by side.
 type parquetWriter struct {
-	*parquet.Writer
-	header     columnSet
-	converters []func(record.Value) parquet.Value
+	to      io.Writer
+	header  columnSet
+	nodes   []parquet.Node
+	setters []setter
 
-	grouped, held int // rows and bytes in the row group
+	file          *parquet.Writer // from the first batch on
+	grouped, held int             // rows and bytes in the row group
 }
 
 func newParquetWriter(w io.Writer, notes []string) *parquetWriter {
 	if len(notes) == 0 { // readers refuse a file without a column
 		notes = []string{parquetColumn{name: "column_1"}.String()}
 	}
-	out, root := new(parquetWriter), orderedGroup{Group: parquet.Group{}}
+	out := &parquetWriter{to: w}
 	for _, note := range notes {
 		c := parseParquetColumn(note)
-		node, convert := c.layout()
+		node, set := c.layout()
 		out.header.add([]string{c.name})
-		out.converters = append(out.converters, convert)
-		root.Group[c.name] = parquet.Optional(node)
-		root.fields = append(root.fields, parquet.Group{c.name: root.Group[c.name]}.Fields()...)
+		out.nodes, out.setters = append(out.nodes, node), append(out.setters, set)
 	}
-	out.Writer = parquet.NewWriter(w, parquet.NewSchema("records", root), parquet.Compression(quickSnappy{&parquet.Snappy}),
-		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
 	return out
+}
+
+// begin gives a dictionary to each column whose first texts repeat.
+func (w *parquetWriter) begin(first []batchColumn) {
+	root := orderedGroup{Group: parquet.Group{}}
+	for i, node := range w.nodes {
+		if first != nil && node.Type().Kind() == parquet.ByteArray && first[i].repeats() {
+			node = parquet.Encoded(node, &parquet.RLEDictionary)
+		}
+		name := w.header.names[i]
+		root.Group[name] = parquet.Optional(node)
+		root.fields = append(root.fields, parquet.Group{name: root.Group[name]}.Fields()...)
+	}
+	w.file = parquet.NewWriter(w.to, parquet.NewSchema("records", root), parquet.Compression(quickSnappy{&parquet.Snappy}),
+		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
+}
+
+func (w *parquetWriter) close() error {
+	if w.file == nil {
+		w.begin(nil)
+	}
+	return w.file.Close()
 }
 
 func (w *parquetWriter) write(batch *parquetBatch) error {
 	if err := batch.filling.Wait(); err != nil {
 		return err
 	}
-	columns := w.ColumnWriters()
-	rowBytes := parquetValueBytes*len(columns) + len(batch.frames)/max(batch.rows, 1)
+	if w.file == nil {
+		w.begin(batch.columns)
+	}
+	columns := w.file.ColumnWriters()
+	rowBytes := 8*len(columns) + len(batch.frames)/max(batch.rows, 1)
 	for from := 0; from < batch.rows; {
 		rows := min(batch.rows-from, groupRows-w.grouped, (groupBytes-w.held)/rowBytes+1)
 		w.grouped, w.held = w.grouped+rows, w.held+rows*rowBytes
@@ -152,7 +175,7 @@ func (w *parquetWriter) write(batch *parquetBatch) error {
 			return columns[i].Flush()
 		})
 		if err == nil && full {
-			w.grouped, w.held, err = 0, 0, w.Flush()
+			w.grouped, w.held, err = 0, 0, w.file.Flush()
 		}
 		if from += rows; err != nil {
 			return err

@@ -30,7 +30,7 @@ func (s stagedWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Re
 	var header columnSet
 	var refused []pipeline.Refusal
 	var last *record.Schema
-	kept := record.Block{Records: make([]record.Record, 0, len(b.Records))}
+	var kept record.Block
 	for i, r := range b.Records {
 		field, err := s.refuse(r.Values)
 		switch {
@@ -40,6 +40,8 @@ func (s stagedWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Re
 			refused = append(refused, pipeline.Refusal{Index: i, Message: errNoFields.Error()})
 		case r.Schema != last && header.add(r.Schema.Names()) == nil:
 			refused = append(refused, pipeline.Refusal{Index: i, Message: errColumns.Error()})
+		case refused == nil:
+			kept.Records, last = b.Records[:i+1:i+1], r.Schema
 		default:
 			kept.Records, last = append(kept.Records, r), r.Schema
 		}

@@ -104,8 +104,8 @@ type decoder struct {
 func (d *decoder) fail() { d.rest, d.err = nil, ErrDamaged }
 
 func (d *decoder) int() int64 {
-	n, size := binary.Varint(d.rest)
-	if size <= 0 {
+	n, size := varintAt(d.rest, 0)
+	if size > len(d.rest) {
 		d.fail()
 		return 0
 	}
@@ -131,21 +131,43 @@ func (d *decoder) bytes() []byte {
 }
 
 func (d *decoder) value() Value {
-	if len(d.rest) == 0 || Kind(d.rest[0]%hasNum) > KindJSON {
+	data := d.rest
+	if len(data) == 0 || Kind(data[0]%hasNum) > KindJSON {
 		d.fail()
 		return Value{}
 	}
-	tag := d.rest[0]
-	d.rest = d.rest[1:]
-	v := Value{kind: Kind(tag % hasNum)}
+	tag, at := data[0], 1
+	var num, fine, length int64
 	if tag&hasNum != 0 {
-		v.num = d.int()
+		num, at = varintAt(data, at)
 	}
 	if tag&hasFine != 0 {
-		v.fine = int32(d.int())
+		fine, at = varintAt(data, at)
 	}
 	if tag&hasText != 0 {
-		v.text = View(d.bytes())
+		length, at = varintAt(data, at)
 	}
+	if length < 0 || length > int64(len(data)-at) {
+		d.fail()
+		return Value{}
+	}
+	v := Value{kind: Kind(tag % hasNum), num: num, fine: int32(fine)}
+	if length > 0 {
+		v.text = View(data[at : at+int(length)])
+	}
+	d.rest = data[at+int(length):]
 	return v
+}
+
+// varintAt is binary.Varint, small enough to be inlined. It returns where the number ends, or a place past data.
+func varintAt(data []byte, at int) (int64, int) {
+	var n uint64
+	for shift := 0; at < len(data) && shift < 64; shift += 7 {
+		c := data[at]
+		n |= uint64(c&0x7f) << shift
+		if at++; c < 0x80 {
+			return int64(n>>1) ^ -int64(n&1), at
+		}
+	}
+	return 0, len(data) + 1
 }
