@@ -88,26 +88,11 @@ func (b *Block) Add(schema *Schema, row int64) []Value {
 	return values
 }
 
-// Reserve makes room at once for records with so many values in all.
-func (b *Block) Reserve(records, values int) {
-	b.Records = slices.Grow(b.Records, records)
-	b.values.take(values)
-	b.values.buf = b.values.buf[:len(b.values.buf)-values]
-}
-
 // Keep copies text into b's memory, for a caller that will reuse its buffer.
 func (b *Block) Keep(text []byte) string {
 	kept := b.text.take(len(text))
 	copy(kept, text)
 	return View(kept)
-}
-
-// KeepValue returns v with its text in b's memory.
-func (b *Block) KeepValue(v Value) Value {
-	if v.text != "" {
-		v.text = b.Keep(bytesOf(v.text))
-	}
-	return v
 }
 
 // Reject notes input that is no record, such as a row with too many cells. It
