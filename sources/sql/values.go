@@ -147,29 +147,47 @@ func decodeFloat(cell sqldb.Cell) (record.Value, error) {
 // decodeTime reads ISO 8601 with a space or a T, and an offset of hours, minutes or seconds if it has one.
 func decodeTime(text string, class sqldb.Class) (record.Value, error) {
 	const day = len(time.DateOnly)
-	layouts, offset := &spacedLayouts, 0
-	if len(text) > day {
-		if text[day] == 'T' {
-			layouts = &isoLayouts
-		}
-		if i := strings.IndexAny(text[day:], "+-Z"); i >= 0 {
-			offset = min(1+strings.Count(text[day+i:], ":"), len(layouts)-1)
-		}
+	end := min(len(text), len(time.DateTime))
+	for end < len(text) && text[end] != '+' && text[end] != '-' && text[end] != 'Z' {
+		end++
 	}
-	when, err := time.ParseInLocation(layouts[offset], text, time.UTC)
+	// The time package reads RFC 3339 several times faster than any other layout.
+	wall := append(append(make([]byte, 0, len(time.RFC3339Nano)), text[:end]...), 'Z')
+	if end > day && wall[day] == ' ' {
+		wall[day] = 'T'
+	}
+	when, err := time.Parse(time.RFC3339, record.View(wall))
+	offset, ok := decodeOffset(text[end:])
 	switch {
-	case err != nil:
+	case err != nil || !ok:
 		return record.Value{}, fmt.Errorf("%q is not a timestamp", text)
-	case offset == 0 && class == sqldb.Wall:
+	case end == len(text) && class == sqldb.Wall:
 		return record.Wall(when), nil
 	}
-	return record.TimestampInRange(when)
+	return record.TimestampInRange(when.Add(-offset))
 }
 
-var (
-	spacedLayouts = [...]string{time.DateTime, time.DateTime + "Z07", time.DateTime + "Z07:00", time.DateTime + "Z07:00:00"}
-	isoLayouts    = [...]string{"2006-01-02T15:04:05", "2006-01-02T15:04:05Z07", time.RFC3339, time.RFC3339 + ":00"}
-)
+// decodeOffset reads nothing, Z, or a sign and hh, hh:mm or hh:mm:ss.
+func decodeOffset(text string) (offset time.Duration, ok bool) {
+	if text == "" || text[0] == 'Z' {
+		return 0, len(text) <= 1
+	}
+	rest := text
+	for unit, most := time.Hour, byte(24); rest != ""; unit, most, rest = unit/60, 59, rest[3:] {
+		if len(rest) < 3 || unit < time.Second || unit < time.Hour && rest[0] != ':' {
+			return 0, false
+		}
+		tens, ones := rest[1]-'0', rest[2]-'0'
+		if tens > 9 || ones > 9 || 10*tens+ones > most {
+			return 0, false
+		}
+		offset += time.Duration(10*tens+ones) * unit
+	}
+	if text[0] == '-' {
+		offset = -offset
+	}
+	return offset, true
+}
 
 // typeMaps are not safe for concurrent use.
 var typeMaps = sync.Pool{New: func() any { return pgtype.NewMap() }}
