@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,21 @@ import (
 	"github.com/gridnode/gridnode/telemetry"
 )
 
-// The bounds of one write to a target, which always takes at least one block.
-const (
-	deliveryBlocks      = 1024
-	deliveryStoredBytes = 1 << 20
-	deliveryBytes       = 4 << 20
-)
+const deliveryBlocks = 1024
+
+// deliveryBounds are those of one write to a target, which always takes at least one block.
+type deliveryBounds struct{ stored, bytes, records int }
+
+// bulkTarget is one for which each write has a high fixed cost.
+type bulkTarget interface{ WritesInBulk() bool }
+
+func (d *distribution) bounds() deliveryBounds {
+	if bulk, ok := d.target.(bulkTarget); ok && bulk.WritesInBulk() {
+		// The target may refuse every record, and one change must hold the violations.
+		return deliveryBounds{stored: 4 << 20, bytes: 16 << 20, records: 100_000}
+	}
+	return deliveryBounds{stored: 1 << 20, bytes: 4 << 20, records: math.MaxInt}
+}
 
 var deliveryBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -96,14 +106,15 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 func (d *distribution) unpack(rows []grid.Row, buffer *[]byte, t *targetRecord) (delivery pipeline.Delivery, deletes []grid.KeyOp, err error) {
 	prefix := d.id.blockPrefix(d.index)
 	var sizes []int
-	total := 0
+	total, records, most := 0, 0, d.bounds()
 	for _, row := range rows {
 		size, err := storedBlock(row.Value).size()
 		if err != nil {
 			return delivery, nil, err
 		}
 		staged := seqOf(strings.TrimPrefix(row.Key, prefix)) > d.cascade.Blocks
-		if staged || len(sizes) > 0 && total+size > deliveryBytes {
+		records += storedBlock(row.Value).records()
+		if staged || len(sizes) > 0 && (total+size > most.bytes || records > most.records) {
 			break
 		}
 		sizes, total = append(sizes, size), total+size

@@ -1,35 +1,49 @@
 package sql
 
 import (
+	"runtime"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
-var blocks = sync.Pool{New: func() any { return new(memory) }}
+var memories = sync.Pool{New: func() any { return new(memory) }}
 
-// batch is a delivery as records.
+// batch is a delivery that has been looked through. Records take several times the
+// memory of their blocks, so they are decoded again as they are needed.
 type batch struct {
 	blocks  []block
 	records int
 	// fields are the names that any record has, in order of appearance.
 	fields []string
+	// decoded holds all records, once a column's type has depended on them.
+	decoded []*memory
 }
 
 type block struct {
-	*memory
-	seq    uint64
-	groups []pipeline.Group
+	seq     uint64
+	data    []byte
+	records int
+	fields  []string
+	groups  []pipeline.Group
 	// superseded are the indexes of rows whose source record comes again in the batch.
 	superseded map[int]bool
 }
 
-// memory is reused from one delivery to the next.
+// memory is reused from one block to the next.
 type memory struct {
 	record.Block
 	converted []record.Value
+}
+
+func release(used ...*memory) {
+	for _, m := range used {
+		memories.Put(m)
+	}
 }
 
 // spare returns n absent values.
@@ -47,40 +61,61 @@ type refusal struct {
 	Message string `json:"m"`
 }
 
-func decodeBatch(delivery pipeline.Delivery) (*batch, error) {
-	b := &batch{}
+func surveyBatch(delivery pipeline.Delivery) (*batch, error) {
+	b := &batch{blocks: make([]block, len(delivery.Blocks))}
+	// The database waits meanwhile.
+	var surveys errgroup.Group
+	surveys.SetLimit(runtime.GOMAXPROCS(0))
+	for i, encoded := range delivery.Blocks {
+		surveys.Go(func() error { return b.blocks[i].survey(encoded) })
+	}
+	if err := surveys.Wait(); err != nil {
+		return nil, pipeline.Permanent(err)
+	}
 	named := map[string]bool{}
-	for _, encoded := range delivery.Blocks {
-		groups, data, err := decodeGroups(encoded.Data)
-		if err != nil {
-			return nil, pipeline.Permanent(err)
-		}
-		decoded := blocks.Get().(*memory)
-		if err := decoded.Decode(data); err != nil {
-			return nil, pipeline.Permanent(err)
-		}
-		b.blocks, b.records = append(b.blocks, block{decoded, encoded.Seq, groups, map[int]bool{}}), b.records+len(decoded.Records)
-		var last *record.Schema
-		for _, r := range decoded.Records {
-			if r.Schema == last {
-				continue
-			}
-			last = r.Schema
-			for _, name := range last.Names() {
-				if !named[name] {
-					named[name], b.fields = true, append(b.fields, name)
-				}
-			}
-		}
+	for _, block := range b.blocks {
+		b.records, b.fields = b.records+block.records, appendNew(b.fields, block.fields, named)
 	}
 	return b, nil
 }
 
-func (b *batch) release() {
-	for _, used := range b.blocks {
-		blocks.Put(used.memory)
+func (b *block) survey(encoded pipeline.Encoded) (err error) {
+	if b.groups, b.data, err = decodeGroups(encoded.Data); err != nil {
+		return err
 	}
+	m := memories.Get().(*memory)
+	defer release(m)
+	if err := m.Decode(b.data); err != nil {
+		return err
+	}
+	b.seq, b.records, b.superseded = encoded.Seq, len(m.Records), map[int]bool{}
+	named := map[string]bool{}
+	var last *record.Schema
+	for _, r := range m.Records {
+		if r.Schema != last {
+			last, b.fields = r.Schema, appendNew(b.fields, r.Schema.Names(), named)
+		}
+	}
+	return nil
 }
+
+func appendNew(fields, names []string, named map[string]bool) []string {
+	for _, name := range names {
+		if !named[name] {
+			named[name], fields = true, append(fields, name)
+		}
+	}
+	return fields
+}
+
+// decode returns the block's records, which the caller releases.
+func (b *block) decode() *memory {
+	m := memories.Get().(*memory)
+	_ = m.Decode(b.data) // it passed its survey
+	return m
+}
+
+func (b *batch) release() { release(b.decoded...) }
 
 func (b *batch) last() uint64 { return b.blocks[len(b.blocks)-1].seq }
 
@@ -90,11 +125,16 @@ func (b *batch) after(seq uint64) []block {
 
 // values yields a field of each record that has it.
 func (b *batch) values(field string) func(yield func(record.Value) bool) {
+	if b.decoded == nil {
+		for _, block := range b.blocks {
+			b.decoded = append(b.decoded, block.decode())
+		}
+	}
 	return func(yield func(record.Value) bool) {
 		var schema *record.Schema
 		var index int
-		for _, block := range b.blocks {
-			for _, r := range block.Records {
+		for _, m := range b.decoded {
+			for _, r := range m.Records {
 				if r.Schema != schema {
 					schema, index = r.Schema, r.Schema.Index(field)
 				}
@@ -108,19 +148,24 @@ func (b *batch) values(field string) func(yield func(record.Value) bool) {
 
 // violations leaves out refusals of blocks that a later delivery will bring again.
 func (b *batch) violations(refused []refusal) []pipeline.Violation {
-	bySeq := map[uint64]*record.Block{}
-	for _, block := range b.blocks {
-		bySeq[block.seq] = &block.Block
+	bySeq := map[uint64][]refusal{}
+	for _, r := range refused {
+		bySeq[r.Seq] = append(bySeq[r.Seq], r)
 	}
 	var violations []pipeline.Violation
-	for _, r := range refused {
-		if block := bySeq[r.Seq]; block != nil {
-			rec := block.Records[r.Index]
+	for _, block := range b.blocks {
+		if bySeq[block.seq] == nil {
+			continue
+		}
+		m := block.decode()
+		for _, r := range bySeq[block.seq] {
+			rec := m.Records[r.Index]
 			violations = append(violations, pipeline.Violation{
 				Rule: pipeline.RuleTarget, Field: r.Field, Message: r.Message, Record: rec.AppendJSON(nil),
-				Position: pipeline.Position{File: block.File, Page: block.Page, Row: rec.Row},
+				Position: pipeline.Position{File: m.File, Page: m.Page, Row: rec.Row},
 			})
 		}
+		release(m)
 	}
 	return violations
 }

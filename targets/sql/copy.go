@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"io"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,21 +15,16 @@ import (
 // copyRun streams rows to PostgreSQL. COPY cannot merge, so rows with keys pass through a temporary table.
 func (l *loader) copyRun(ctx context.Context, tx *transaction, run []row, places []int) error {
 	table, columns := l.db.Table(l.table.Name), l.db.List(l.columnsAt(places))
-	into := table
+	statement := "COPY " + table + " (" + columns + ") FROM STDIN"
 	if l.merges() {
-		into = "pg_temp.gridnode_rows"
-		if err := tx.exec(ctx, "CREATE TEMPORARY TABLE gridnode_rows AS SELECT "+columns+" FROM "+table+" WITH NO DATA"); err != nil {
-			return err
-		}
+		const through = "pg_temp.gridnode_rows"
+		statement = "CREATE TEMPORARY TABLE gridnode_rows AS SELECT " + columns + " FROM " + table + " WITH NO DATA; COPY " + through + " FROM STDIN; " +
+			l.insertInto(places).Add(" SELECT * FROM ", through, l.onConflict(places), "; DROP TABLE ", through).String()
 	}
-	err := sqldb.WithPostgres(tx.conn, func(c *pgx.Conn) error {
-		_, err := c.PgConn().CopyFrom(ctx, &copyText{rows: run, places: places}, "COPY "+into+" ("+columns+") FROM STDIN")
+	return sqldb.WithPostgres(tx.conn, func(c *pgx.Conn) error {
+		_, err := c.PgConn().CopyFrom(ctx, &copyText{rows: run, places: places}, tx.takePending()+statement)
 		return err
 	})
-	if err != nil || !l.merges() {
-		return err
-	}
-	return tx.exec(ctx, l.insertInto(places).Add(" SELECT * FROM ", into, l.onConflict(places), "; DROP TABLE ", into).String())
 }
 
 // copyText spells rows in COPY's text format as they are asked for, so the server works meanwhile.
@@ -65,6 +61,12 @@ func appendCopyCell(dst []byte, v record.Value) []byte {
 		return append(dst, `\N`...)
 	case v.Kind() == record.KindBytes:
 		return appendPostgres(append(dst, '\\'), v)
+	case v.Kind() == record.KindTimestamp:
+		// The server would look up the T and the Z among the names of zones.
+		day := len(dst) + len(time.DateOnly)
+		dst = v.AppendText(dst)
+		dst[day] = ' '
+		return append(dst[:len(dst)-1], "+00"...)
 	case !v.IsString():
 		return v.AppendText(dst)
 	}

@@ -47,7 +47,7 @@ func (d *destination) beside(table string) sqldb.Name {
 }
 
 func (d *destination) write(ctx context.Context, delivery pipeline.Delivery) ([]pipeline.Violation, error) {
-	b, err := decodeBatch(delivery)
+	b, err := surveyBatch(delivery)
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func (d *destination) keysOf(b *batch) *batch {
 			keys.Records = append(keys.Records, record.Record{Schema: schema, Values: g.Key})
 		}
 	}
-	return &batch{blocks: []block{{memory: keys}}, fields: d.ReplaceBy}
+	return &batch{decoded: []*memory{keys}, fields: d.ReplaceBy}
 }
 
 func (d *destination) keyLoader(table *sqldb.Table) *loader {

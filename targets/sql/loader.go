@@ -17,8 +17,12 @@ import (
 // would take twice as many statements where all are.
 const pieces = 8
 
-// firstStep is how many blocks are converted before the first is written.
-const firstStep = 4
+// A step is the bytes of blocks that are converted and written together. The first is soon
+// ready, and each is four times the last up to the largest, so that there are few statements.
+const (
+	firstStep   = 128 << 10
+	largestStep = 2 << 20
+)
 
 // loader writes one batch to a table that has a column for each of its fields.
 type loader struct {
@@ -98,40 +102,46 @@ func (l *loader) columnsAt(places []int) []*sqldb.Column {
 	return columns
 }
 
+// step is some blocks, ready to be written.
+type step struct {
+	rows  []row
+	runs  [][]row
+	unfit []refusal
+	used  []*memory
+}
+
 // load writes blocks, and returns the records that it could not, in order. It
 // converts the next of them while the database takes those before.
 func (l *loader) load(ctx context.Context, tx *transaction, blocks []block) ([]refusal, error) {
-	converted := make(chan []row, len(blocks))
-	var unfit []refusal
+	steps := make(chan step)
 	go func() {
-		defer close(converted)
-		// Each step is twice the last: the first is soon ready, and there are few statements.
-		for n := firstStep; len(blocks) > 0; n *= 2 {
-			if len(blocks) < 2*n {
-				n = len(blocks)
+		defer close(steps)
+		for most := firstStep; len(blocks) > 0; most = min(4*most, largestStep) {
+			n := 0
+			for size := 0; n < len(blocks) && size < most; n++ {
+				size += len(blocks[n].data)
 			}
-			rows, refused := l.rowsOf(blocks[:n])
-			unfit, blocks = append(unfit, refused...), blocks[n:]
-			converted <- rows
+			steps <- l.stepOf(blocks[:n])
+			blocks = blocks[n:]
 		}
 	}()
 	var err error
-	for rows := range converted {
-		if err == nil {
-			err = l.isolate(ctx, tx, rows)
+	for s := range steps {
+		if l.refused = append(l.refused, s.unfit...); err == nil {
+			err = l.isolateRuns(ctx, tx, s.rows, s.runs)
 		}
+		release(s.used...)
 	}
-	refused := append(unfit, l.refused...)
-	slices.SortFunc(refused, func(a, b refusal) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), a.Index-b.Index) })
-	return refused, err
+	slices.SortFunc(l.refused, func(a, b refusal) int { return cmp.Or(cmp.Compare(a.Seq, b.Seq), a.Index-b.Index) })
+	return l.refused, err
 }
 
-func (l *loader) rowsOf(blocks []block) (rows []row, unfit []refusal) {
+func (l *loader) stepOf(blocks []block) step {
 	total := 0
 	for _, b := range blocks {
-		total += len(b.Records)
+		total += b.records
 	}
-	rows = make([]row, 0, total)
+	s := step{rows: make([]row, 0, total)}
 	deletes := func(record.Record) (bool, error) { return false, nil }
 	if l.DeleteWhen != nil {
 		deletes = l.DeleteWhen.Tester(l.env)
@@ -139,8 +149,10 @@ func (l *loader) rowsOf(blocks []block) (rows []row, unfit []refusal) {
 	var schema *record.Schema
 	var places []int
 	for _, b := range blocks {
-		values := b.spare(len(b.Records) * len(l.columns))
-		for i, rec := range b.Records {
+		m := b.decode()
+		s.used = append(s.used, m)
+		values := m.spare(b.records * len(l.columns))
+		for i, rec := range m.Records {
 			if b.superseded[i] {
 				continue
 			}
@@ -154,13 +166,14 @@ func (l *loader) rowsOf(blocks []block) (rows []row, unfit []refusal) {
 				field, err = l.fill(r, rec, places)
 			}
 			if err != nil {
-				unfit = append(unfit, refusal{b.seq, i, field, err.Error()})
+				s.unfit = append(s.unfit, refusal{b.seq, i, field, err.Error()})
 			} else {
-				rows = append(rows, r)
+				s.rows = append(s.rows, r)
 			}
 		}
 	}
-	return rows, unfit
+	s.runs = l.runsOf(s.rows)
+	return s
 }
 
 func (l *loader) placesOf(schema *record.Schema) []int {
@@ -203,22 +216,29 @@ func (l *loader) fill(r row, rec record.Record, places []int) (field string, err
 
 // isolate writes rows, and narrows a refusal down to those that cause it.
 func (l *loader) isolate(ctx context.Context, tx *transaction, rows []row) error {
+	return l.isolateRuns(ctx, tx, rows, l.runsOf(rows))
+}
+
+func (l *loader) isolateRuns(ctx context.Context, tx *transaction, rows []row, runs [][]row) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := tx.exec(ctx, "SAVEPOINT gridnode_rows"); err != nil {
+	// Its name is new, so that if it was never set, no earlier one is rolled back to.
+	tx.savepoints++
+	savepoint := fmt.Sprint("SAVEPOINT gridnode_rows_", tx.savepoints)
+	if err := l.mark(ctx, tx, savepoint); err != nil {
 		return err
 	}
-	cause := l.apply(ctx, tx, rows)
+	cause := l.apply(ctx, tx, runs)
 	if cause != nil {
 		if !l.db.Refuses(cause) {
 			return cause
 		}
-		if err := tx.exec(ctx, "ROLLBACK TO SAVEPOINT gridnode_rows"); err != nil {
+		if err := tx.exec(ctx, "ROLLBACK TO "+savepoint); err != nil {
 			return fmt.Errorf("undo a write that was refused (%s): %w", cause.Error(), err)
 		}
 	}
-	if err := tx.exec(ctx, "RELEASE SAVEPOINT gridnode_rows"); err != nil || cause == nil {
+	if err := l.mark(ctx, tx, "RELEASE "+savepoint); err != nil || cause == nil {
 		return err
 	}
 	if len(rows) == 1 {
@@ -234,12 +254,17 @@ func (l *loader) isolate(ctx context.Context, tx *transaction, rows []row) error
 	return nil
 }
 
-func (l *loader) apply(ctx context.Context, tx *transaction, rows []row) error {
-	runs := consecutiveRuns
-	if l.merges() {
-		runs = l.keyedRuns
+// mark sets or releases a savepoint. PostgreSQL gets that with the next COPY, and so does not idle for it.
+func (l *loader) mark(ctx context.Context, tx *transaction, statement string) error {
+	if l.db.Dialect != sqldb.Postgres {
+		return tx.exec(ctx, statement)
 	}
-	for _, run := range runs(rows) {
+	tx.pending += statement + "; "
+	return nil
+}
+
+func (l *loader) apply(ctx context.Context, tx *transaction, runs [][]row) error {
+	for _, run := range runs {
 		if err := l.writeRun(ctx, tx, run); err != nil {
 			return err
 		}

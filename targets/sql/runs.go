@@ -45,6 +45,16 @@ func (r row) places() []int {
 	return places
 }
 
+func (l *loader) runsOf(rows []row) [][]row {
+	switch {
+	case len(rows) == 0:
+		return nil
+	case l.merges():
+		return l.keyedRuns(rows)
+	}
+	return consecutiveRuns(rows)
+}
+
 func consecutiveRuns(rows []row) (runs [][]row) {
 	start := 0
 	for i := range rows {

@@ -42,7 +42,7 @@ func (d *destination) checkOverlap(e entry, delivery pipeline.Delivery, b *batch
 	}
 	expected := d.state.Tally + tally(delivery, d.state.Seq, e.Seq)
 	for _, r := range e.refused {
-		if slices.ContainsFunc(b.blocks, func(b block) bool { return b.seq == r.Seq && r.Index >= len(b.Records) }) {
+		if slices.ContainsFunc(b.blocks, func(b block) bool { return b.seq == r.Seq && r.Index >= b.records }) {
 			return errDiverged
 		}
 		if r.Seq > d.state.Seq {

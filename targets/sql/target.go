@@ -52,6 +52,9 @@ func (t *target) UsesLocalFiles() bool { return t.local }
 // Rewinds holds where a record that comes again takes the place of its first copy.
 func (t *target) Rewinds() bool { return t.merges() || t.staged() }
 
+// WritesInBulk is true: each delivery costs a transaction, and the database idles between two.
+func (t *target) WritesInBulk() bool { return true }
+
 // Supplements is true: a replay adds its rows to the table, and replaces none.
 func (t *target) Supplements() bool { return true }
 

@@ -19,11 +19,26 @@ const lockSeconds = "20"
 const postgresLockTimeout = "SET LOCAL lock_timeout = '" + lockSeconds + "s'; "
 
 // transaction is open on conn, and no other of the same feed and target is.
-type transaction struct{ conn *sqlx.Conn }
+type transaction struct {
+	conn *sqlx.Conn
+	// pending are statements that go out with the next one, each ended by a semicolon.
+	pending    string
+	savepoints int
+}
 
 func (tx *transaction) exec(ctx context.Context, statement string, args ...any) error {
+	if tx.pending != "" {
+		if err := tx.exec(ctx, tx.takePending()); err != nil {
+			return err
+		}
+	}
 	_, err := tx.conn.ExecContext(ctx, statement, args...)
 	return err
+}
+
+func (tx *transaction) takePending() (statements string) {
+	statements, tx.pending = tx.pending, ""
+	return statements
 }
 
 // onConnection leaves no transaction open for the connection's next user if work fails.
@@ -43,7 +58,7 @@ func (d *destination) onConnection(ctx context.Context, work func(*sqlx.Conn) er
 }
 
 func (d *destination) transact(ctx context.Context, work func(*transaction) error) error {
-	return d.onConnection(ctx, func(conn *sqlx.Conn) error { return d.transactOn(ctx, &transaction{conn}, work) })
+	return d.onConnection(ctx, func(conn *sqlx.Conn) error { return d.transactOn(ctx, &transaction{conn: conn}, work) })
 }
 
 func (d *destination) transactOn(ctx context.Context, tx *transaction, work func(*transaction) error) (err error) {

@@ -119,15 +119,35 @@ func TestALongDeliveryKeepsItsOrder(t *testing.T) {
 		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n > 0))")
 		target := d.target("table: t, key: id")
 		var delivery pipeline.Delivery
+		unfit := `{"id":2,"n":"` + strings.Repeat("x", 20<<10) + `"}` // long, so that the blocks take several steps
 		for n := 1; n <= 40; n++ {
 			delivery.Blocks = append(delivery.Blocks,
-				targettest.Encode(t, target, uint64(n), fmt.Sprintf(`{"id":1,"n":%d}`, n), `{"id":2,"n":"x"}`, fmt.Sprintf(`{"id":%d,"n":0}`, 10+n)))
+				targettest.Encode(t, target, uint64(n), fmt.Sprintf(`{"id":1,"n":%d}`, n), unfit, fmt.Sprintf(`{"id":%d,"n":0}`, 10+n)))
 		}
 		_, violations, err := target.Write(t.Context(), newEnv(), delivery, nil)
 		harness.Must(t, err)
 		same(t, series(len(violations), func(i int) string { return fmt.Sprint(violations[i-1].Position.Row) }), strings.Fields(strings.Repeat("2 3 ", 40))...)
 		d.expect("SELECT * FROM t", "1|40")
 	})
+}
+
+func TestARefusalLateInADeliveryUndoesNoEarlierRow(t *testing.T) {
+	for _, mode := range []string{"append", "upsert"} {
+		d := newDatabase(t, "postgres")
+		d.exec("CREATE TABLE t (id int PRIMARY KEY CHECK (id <> 2500), note text)")
+		target := d.target("table: t, key: id, mode: " + mode)
+		var delivery pipeline.Delivery
+		for n := range 4 {
+			records := series(1000, func(i int) string { return fmt.Sprintf(`{"id":%d,"note":"%0600d"}`, 1000*n+i, i) })
+			delivery.Blocks = append(delivery.Blocks, targettest.Encode(t, target, uint64(n+1), records...))
+		}
+		delivery.Blocks = append(delivery.Blocks, targettest.Encode(t, target, 5, `{"id":0,"late":1}`))
+		_, violations, err := target.Write(t.Context(), newEnv(), delivery, nil)
+		if err != nil || len(violations) != 1 || !strings.HasPrefix(string(violations[0].Record), `{"id":2500,`) {
+			t.Fatalf("%s: error %v, %d violations", mode, err, len(violations))
+		}
+		d.expect("SELECT count(*), count(late) FROM t", "4000|1")
+	}
 }
 
 func TestRefusalsSurviveARerun(t *testing.T) {
