@@ -235,3 +235,16 @@ func TestAQueryFailsIfANodeIsLostAfterItsFirstRow(t *testing.T) {
 	checkError(t, "without a node", err, grid.ErrUnavailable, "a node was lost")
 	c.expect("SELECT count(*) FROM t", "40")
 }
+
+func TestALimitTakesTheFirstRowsOfTheWholeOrder(t *testing.T) {
+	c := start(t, 1, query.Config{})
+	c.numbers(1000)
+	for _, term := range []string{"n.n * b.n % 997", "nullif(n.n % 400, 7)", "(n.n * 37 % 101) || 'x'", "iif(b.n = 3, 'x' || n.n, n.n / 7.0)"} {
+		for _, order := range []string{"", " DESC", " NULLS LAST", " DESC NULLS FIRST"} {
+			sql := "SELECT " + term + ", n.n, b.n FROM n, n b WHERE b.n < 5 ORDER BY 1" + order + ", 2 DESC, 3"
+			all := c.run(0, sql)
+			all.rows = all.rows[:30]
+			c.expect(sql+" LIMIT 30", all.String())
+		}
+	}
+}

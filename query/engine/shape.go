@@ -25,6 +25,8 @@ type shaper struct {
 	recent    map[string]struct{}
 	values    []record.Value
 	key, data []byte
+	// bar is a value of the first term that was past the LIMIT, as all that sort after it then are.
+	bar record.Value
 }
 
 func (q *Select) sorts() bool { return q.distinct || len(q.order) > 0 }
@@ -66,17 +68,33 @@ func (s *shaper) add() error {
 	return s.out(sorted.Entry{Key: s.key, Data: s.data})
 }
 
+// barred spares most rows of a query with a LIMIT the making of their key.
+func (s *shaper) barred(v record.Value, descending bool) bool {
+	if s.bar.IsNull() || v.IsNull() {
+		return false
+	}
+	order := value.Compare(v, s.bar)
+	return order == 0 || order < 0 == descending
+}
+
 // makeKey reports whether the row may be part of the result.
 func (s *shaper) makeKey() bool {
 	s.compute(true)
 	s.key = s.key[:0]
-	for _, t := range s.q.order {
+	for i, t := range s.q.order {
+		var v record.Value
 		if t.column >= 0 {
-			s.key = value.AppendSortKey(s.key, s.values[t.column], t.descending, t.nullsLast)
+			v = s.values[t.column]
 		} else {
-			s.key = value.AppendSortKey(s.key, s.weigh(t.eval(&s.frame)), t.descending, t.nullsLast)
+			v = s.weigh(t.eval(&s.frame))
 		}
-		if !s.sorter.Wants(s.key) {
+		if i == 0 && s.barred(v, t.descending) {
+			return false
+		}
+		if s.key = value.AppendSortKey(s.key, v, t.descending, t.nullsLast); !s.sorter.Wants(s.key) {
+			if i == 0 && !v.IsNull() {
+				s.bar = v.Clone()
+			}
 			return false
 		}
 	}

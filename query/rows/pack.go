@@ -170,24 +170,30 @@ func merge(packs [][]byte, wanted []int, row []record.Value, visit func(key stri
 		cursors = append(cursors, c)
 	}
 	for {
-		var least *cursor
+		var least, second *cursor
 		for _, c := range cursors {
 			switch {
 			case c.done:
-			case least == nil || c.key < least.key:
-				least = c
-			case c.key == least.key:
-				least.take(row)
-				least = c
+			case least == nil || c.key <= least.key:
+				least, second = c, least
+			case second == nil || c.key < second.key:
+				second = c
 			}
 		}
 		if least == nil {
 			break
 		}
-		key, deleted := least.key, least.deleted
-		least.take(row)
-		if err := visit(key, deleted); err != nil {
-			return err
+		if second != nil && second.key == least.key {
+			second.take(row) // it is older
+			continue
+		}
+		// Packs often hold long runs of keys, for which one comparison a row is enough.
+		for !least.done && (second == nil || least.key < second.key) {
+			key, deleted := least.key, least.deleted
+			least.take(row)
+			if err := visit(key, deleted); err != nil {
+				return err
+			}
 		}
 	}
 	for _, c := range cursors {
