@@ -18,7 +18,7 @@ const (
 	expansionGrace = 256 << 20
 	// maxWindow bounds the memory that a zstd file may ask for. It is what `zstd --long` uses.
 	maxWindow = 128 << 20
-	// maxPackers bounds the cores that compress one zstd file, each of which holds several windows of it.
+	// maxPackers bounds the cores that compress one file, each of which holds megabytes of it.
 	maxPackers = 4
 )
 

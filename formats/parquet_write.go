@@ -20,7 +20,7 @@ const (
 	// A row group is held in memory until it has this many rows or bytes of values.
 	groupRows, groupBytes = 128 << 10, 32 << 20
 	// batchesAhead is how many batches are made ready while one is written.
-	batchesAhead = 3
+	batchesAhead = 2
 )
 
 type parquetPacker struct{}

@@ -86,7 +86,7 @@ func (s stagedWriter) Join(w io.Writer, columns []string, bodies []Body) error {
 }
 
 // stagedBytes is how much of the bodies is read at a time.
-const stagedBytes = 256 << 10
+const stagedBytes = 512 << 10
 
 // stagedReader cuts bodies between their frames.
 type stagedReader struct {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zip"
 
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -43,7 +42,7 @@ func NewWorkbook(w io.Writer, columns []string) (*Workbook, error) {
 		return nil, errColumns
 	}
 	book := &Workbook{archive: zip.NewWriter(w)}
-	book.archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, 2) })
+	book.archive.RegisterCompressor(zip.Deflate, newDeflater)
 	for _, part := range workbookParts {
 		out, err := book.archive.Create(part.name)
 		if err != nil {
