@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline"
 	"github.com/gridnode/gridnode/telemetry"
@@ -222,7 +224,7 @@ func decode[T any](data []byte) (record T, err error) {
 	if len(data) == 0 {
 		return record, nil
 	}
-	if err := json.Unmarshal(data, &record); err != nil {
+	if err := jsonv1.Unmarshal(data, &record); err != nil {
 		return record, fmt.Errorf("decode a stored %T: %w", record, err)
 	}
 	return record, nil

@@ -68,6 +68,7 @@ type Service struct {
 	definitions definitionCache
 	demanded    sync.Map // the ids of the feeds that may run under OnDemand
 	activity    activity
+	successes   successes
 	bookings    [bookingLanes]chan struct{}
 }
 

@@ -137,7 +137,12 @@ func (f *feed) submit(ctx context.Context) (api.Feed, error) {
 	if err != nil {
 		return api.Feed{}, fmt.Errorf("submit a feed of %s: %w", f.spec.Pipeline, err)
 	}
-	return f.Feed(ctx, string(id), 0)
+	if id != f.id {
+		return f.Feed(ctx, string(id), 0)
+	}
+	f.job = &grid.Status{State: grid.Queued}
+	f.targets, f.distributions = make([]targetRecord, len(f.spec.Targets)), make([]*grid.Status, len(f.spec.Targets))
+	return f.describe()
 }
 
 // creation is the change that brings the feed and its job into being.

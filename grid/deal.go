@@ -27,12 +27,13 @@ type dealer struct {
 	stale  <-chan struct{}
 	deck   []card
 	owners int
-	turn   int
+	// turn is how many cards of the deck have been dealt in this pass.
+	turn int
 }
 
 type card struct {
 	partition int
-	// rank is how far through its owner's partitions this one comes, from 0 to 1.
+	// rank is how far through its owner's partitions this one comes, from 0 to 1, less one if it has been dealt.
 	rank   float64
 	streak *streak
 }
@@ -40,8 +41,13 @@ type card struct {
 // streak is the partition of one owner that was dealt last.
 type streak struct{ partition, length int }
 
-// shuffle orders the partitions so that their owners take turns.
+// shuffle orders the partitions so that their owners take turns. The pass goes on:
+// were it to start again, each piece of news of a route would favour some owner.
 func (d *dealer) shuffle(node *ha.Node, partitions int) {
+	dealt := map[int]bool{}
+	for _, c := range d.deck[:d.turn] {
+		dealt[c.partition] = true
+	}
 	d.stale = node.Rerouted()
 	owned := map[ha.NodeID][]int{}
 	for p := range partitions {
@@ -51,11 +57,16 @@ func (d *dealer) shuffle(node *ha.Node, partitions int) {
 	if len(owned) > 1 {
 		delete(owned, "")
 	}
-	d.deck, d.owners = d.deck[:0], len(owned)
+	d.deck, d.owners, d.turn = d.deck[:0], len(owned), 0
 	for _, list := range owned {
 		s := &streak{partition: list[0]}
 		for i, p := range list {
-			d.deck = append(d.deck, card{p, (float64(i) + 0.5) / float64(len(list)), s})
+			c := card{p, (float64(i) + 0.5) / float64(len(list)), s}
+			if dealt[p] {
+				c.rank--
+				d.turn++
+			}
+			d.deck = append(d.deck, c)
 		}
 	}
 	slices.SortFunc(d.deck, func(a, b card) int {
@@ -76,8 +87,9 @@ func (g *Grid) deal(partitions int, single bool) (p, owners int) {
 			d.shuffle(g.node, partitions)
 		}
 	}
+	d.turn %= len(d.deck)
+	c := d.deck[d.turn]
 	d.turn++
-	c := d.deck[d.turn%len(d.deck)]
 	if s := c.streak; single && s.length < longestStreak && g.tickets[s.partition].busy() {
 		s.length++
 	} else {

@@ -102,6 +102,7 @@ func (l *loop) healthChanged(node NodeID) {
 	if delete(l.down, node); health.Down() {
 		l.down[node] = true
 	}
+	l.outbox.release()
 	for g := range l.groups {
 		s := g.lineup.byNode(node)
 		if s.ID == 0 && g.nodeOf(g.lead) != node {

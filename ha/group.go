@@ -54,6 +54,8 @@ type group struct {
 	owner bool
 	// verbose means that this round's empty appends may be probes.
 	verbose bool
+	// awaitedSince is when the leader last had nothing uncommitted.
+	awaitedSince time.Time
 	// floor is the lowest index that some replica still needs to follow on from.
 	floor uint64
 

@@ -104,7 +104,7 @@ func (l *loop) run() {
 		case <-l.campaigns.C:
 			event = l.campaign
 		case <-l.outbox.overdue.C:
-			event = l.outbox.release
+			event = l.checkHeld
 		case <-l.node.ctx.Done():
 			return
 		}
@@ -176,6 +176,9 @@ func (l *loop) propose(p proposal) {
 	if g == nil || !g.leads() || g.term != p.term || g.raft.Propose(p.data) != nil {
 		p.dropped()
 		return
+	}
+	if g.commit == g.log.Last() {
+		g.awaitedSince = time.Now()
 	}
 	l.touch(g)
 }

@@ -12,9 +12,11 @@ const (
 	// fullFrame is where a frame is sent before the round ends.
 	fullFrame = 1 << 20
 	// spareDelay is how long entries that no commit waits for may gather, so that
-	// they share a write, a sync and an answer. It is also the most that a commit
-	// loses when a follower that it does wait for is slow.
-	spareDelay = 20 * time.Millisecond
+	// they share a write, a sync and an answer.
+	spareDelay = 100 * time.Millisecond
+	// lateCheck is how often a leader that holds such entries looks for a commit that
+	// has waited half as long, because a follower that it counted on is slow.
+	lateCheck = 20 * time.Millisecond
 )
 
 // outbox gathers one frame per peer and lane.
@@ -22,9 +24,10 @@ type outbox struct {
 	transport *transport.Transport
 	frames    []frame // the first `used` are in use; the rest keep their buffers
 	used      int
-	// overdue fires, if armed, when the frames that were held back must go.
+	// overdue fires, if armed, while frames are held back. They must go at due.
 	overdue *time.Timer
 	armed   bool
+	due     time.Time
 }
 
 type frame struct {
@@ -90,16 +93,33 @@ func (o *outbox) flush() {
 			held++
 		}
 	}
-	if o.used = held; held > 0 && !o.armed {
-		o.armed = true
-		// All nodes aim at the same instants, so that a follower takes their frames in one sync.
-		o.overdue.Reset(spareDelay - time.Duration(time.Now().UnixNano())%spareDelay)
+	if o.used = held; held == 0 || o.armed {
+		return
+	}
+	// All nodes aim at the same instants, so that a follower takes their frames in one sync.
+	now := time.Now()
+	o.armed, o.due = true, now.Add(untilMultiple(now, spareDelay))
+	o.overdue.Reset(untilMultiple(now, lateCheck))
+}
+
+func untilMultiple(now time.Time, period time.Duration) time.Duration {
+	return period - time.Duration(now.UnixNano())%period
+}
+
+// checkHeld releases the frames that are due, or that a late commit may need.
+func (l *loop) checkHeld() {
+	o, now := &l.outbox, time.Now()
+	late := !now.Before(o.due)
+	for g := range l.groups {
+		late = late || g.leads() && g.commit < g.log.Last() && now.Sub(g.awaitedSince) >= lateCheck/2
+	}
+	if o.armed = false; late {
+		o.release()
 	}
 }
 
 // release has the next flush send every frame.
 func (o *outbox) release() {
-	o.armed = false
 	for i := range o.frames[:o.used] {
 		o.frames[i].awaited = true
 	}

@@ -29,6 +29,7 @@ func (l *loop) viewChanged() {
 	if old == l.view {
 		return
 	}
+	l.outbox.release()
 	for g := range l.groups {
 		if g.owner {
 			g.steering.steady = false

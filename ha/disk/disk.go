@@ -23,6 +23,8 @@ const (
 	reserveBytes = 64 << 20
 	// margin is left by every write, for the tables that Badger writes in the background.
 	margin = 16 << 20
+	// smallWrite is too little to use up the margin between two checks, so the last check stands for it.
+	smallWrite = 16 << 10
 	// checkEvery is also how long a write waits before it draws on the reserve, so
 	// that a program which is filling the disk has run into its end by then.
 	checkEvery = 100 * time.Millisecond
@@ -195,8 +197,10 @@ func (g *Guard) Write(bytes int64, write func() error) error {
 		if failures == 2 {
 			defer g.starve()()
 		}
-		if err := g.Await(bytes); err != nil {
-			return err
+		if failures > 0 || bytes > smallWrite || g.Low() {
+			if err := g.Await(bytes); err != nil {
+				return err
+			}
 		}
 		if err := write(); g == nil || !IsFull(err) || !g.pause() {
 			return err
