@@ -148,10 +148,12 @@ func (l *ledger) answerListing(r reader) (w writer) {
 	}
 	l.spillPages()
 	var pages []uint64
-	must(l.space.Scan(prefix, numberKey(prefix, ^(from/pageSize)), false, func(key string, _ []byte) bool {
-		pages = append(pages, ^numberAt(key, len(prefix)))
-		return len(pages) < listPages
-	}))
+	if f.Kind == "" || l.hasKind(f.Kind, f.State) {
+		must(l.space.Scan(prefix, numberKey(prefix, ^(from/pageSize)), false, func(key string, _ []byte) bool {
+			pages = append(pages, ^numberAt(key, len(prefix)))
+			return len(pages) < listPages
+		}))
+	}
 
 	var reached instant
 	finish := func(next uint64) writer {
@@ -186,13 +188,20 @@ func (l *ledger) answerListing(r reader) (w writer) {
 }
 
 func (l *ledger) matches(f *Filter, seq uint64, s *slot) bool {
-	if f.State != 0 && s.state != f.State {
+	if f.State != 0 && s.state != f.State || f.Kind != "" && l.kinds[s.kind].name != f.Kind {
 		return false
 	}
-	if f.Kind == "" && f.Code == "" {
+	if f.Code == "" {
 		return true
 	}
 	body := reader(l.body(seq, s))
-	kind, code := body.bytes(), body.bytes()
-	return (f.Kind == "" || string(kind) == f.Kind) && (f.Code == "" || string(code) == f.Code)
+	body.bytes() // the kind
+	return string(body.bytes()) == f.Code
+}
+
+// hasKind reports whether there are jobs of a kind in a state, or for 0 in any.
+func (h *head) hasKind(name string, state State) bool {
+	return slices.ContainsFunc(h.kinds, func(kind kindTally) bool {
+		return kind.name == name && (kind.jobs[state] > 0 || state == 0 && slices.Max(kind.jobs[:]) > 0)
+	})
 }
