@@ -2,6 +2,8 @@ package grid
 
 import (
 	"cmp"
+	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -54,11 +56,11 @@ func (w *writer) arrival(job *Job, keyFlag flags) {
 	w.instant(instantOf(job.RunAt))
 	w.count(cmp.Or(job.MaxAttempts, DefaultMaxAttempts))
 
-	var scratch [256]byte
-	settings := writer(scratch[:0])
-	settings.settings(job)
-	w.count(len(settings) + len(job.Payload))
-	*w = append(append(*w, settings...), job.Payload...)
+	body := len(*w)
+	w.settings(job)
+	var length [binary.MaxVarintLen64]byte
+	*w = slices.Insert(*w, body, binary.AppendUvarint(length[:0], uint64(len(*w)-body+len(job.Payload)))...)
+	*w = append(*w, job.Payload...)
 	if f.has(flagOnce) {
 		w.count(job.followers)
 	}

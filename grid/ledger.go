@@ -12,7 +12,9 @@ type ledger struct {
 	head
 	space *store.Space
 
-	pages  map[uint64]*page
+	pages map[uint64]*page
+	// lately spares most lookups in pages: a command works on a few neighbours.
+	lately [4]numberedPage
 	queues map[uint64]codeQueue
 	// cachedCodes is how many of the queues hold a job.
 	cachedCodes int
@@ -23,6 +25,11 @@ type ledger struct {
 	now instant
 	// observer hears what that command did to jobs.
 	observer observer
+}
+
+type numberedPage struct {
+	number uint64
+	*page
 }
 
 // observer lets a replica act on a command without changing its result.
@@ -36,6 +43,8 @@ type observer interface {
 type pack struct {
 	first  uint64
 	bodies writer
+	// The body after the one that was read last: its place in the pack, and where it begins.
+	next, nextAt int
 }
 
 func newLedger(space *store.Space, h head, o observer) *ledger {
@@ -60,13 +69,12 @@ func (l *ledger) peekPage(number uint64) *page {
 }
 
 func (l *ledger) page(number uint64) *page {
-	p := l.pages[number]
-	if p == nil {
-		p = l.peekPage(number)
-		l.pages[number] = p
+	late := &l.lately[number%uint64(len(l.lately))]
+	if late.page == nil || late.number != number {
+		*late = numberedPage{number, l.peekPage(number)}
+		l.pages[number], late.used = late.page, true
 	}
-	p.used = true
-	return p
+	return late.page
 }
 
 // view returns a slot to read, and edit one to change. Both stay valid until
@@ -85,7 +93,9 @@ func (l *ledger) addBody(seq uint64, body []byte) uint8 {
 		l.closePack()
 	}
 	if l.open.first == 0 {
-		l.open = pack{seq, make(writer, 0, min((len(body)+2)*int(pageSize-seq%pageSize), packBytes))}
+		// Its other bodies are likely to be about as long, give or take a code.
+		const spare = 16
+		l.open = pack{first: seq, bodies: make(writer, 0, min((len(body)+spare)*int(pageSize-seq%pageSize), packBytes))}
 	}
 	l.open.bodies.bytes(body)
 	return uint8(l.open.first % pageSize)
@@ -103,14 +113,20 @@ func (l *ledger) body(seq uint64, s *slot) []byte {
 	source := &l.open
 	if source.first != first {
 		if source = &l.recent; source.first != first {
-			*source = pack{first, l.get(numberKey(prefixPack, first))}
+			*source = pack{first: first, bodies: l.get(numberKey(prefixPack, first))}
 		}
 	}
-	bodies := reader(source.bodies)
-	for range seq - first {
-		bodies.bytes()
+	place := int(seq - first)
+	if place < source.next {
+		source.next, source.nextAt = 0, 0
 	}
-	return bodies.bytes()
+	var body []byte
+	bodies := reader(source.bodies[source.nextAt:])
+	for ; source.next <= place; source.next++ {
+		body = bodies.bytes()
+		source.nextAt = len(source.bodies) - len(bodies)
+	}
+	return body
 }
 
 // spillPages writes the changed pages, and their index by state, to the space.
@@ -143,6 +159,7 @@ func (l *ledger) spillPages() {
 func (l *ledger) spill(forgetAll bool) {
 	l.closePack()
 	l.recent = pack{}
+	clear(l.lately[:])
 	l.spillPages()
 	for number, p := range l.pages {
 		if forgetAll || !p.used {

@@ -65,7 +65,7 @@ func (r *replica) started(seq uint64, s *slot, alone bool) {
 	}
 	t := &task{
 		id: ID{r.partition, seq}, fence: s.fence, term: r.ledger.position.Term, body: r.ledger.body(seq, s),
-		attempts: s.attempts, maxAttempts: s.maxAttempts, flags: s.flags, hasCode: s.code != 0,
+		attempts: s.attempts, maxAttempts: s.maxAttempts, flags: s.flags, followed: s.inCode.next != 0,
 		alone: alone, termOffset: r.ledger.termOffset,
 	}
 	r.effects.started = append(r.effects.started, t)

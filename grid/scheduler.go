@@ -9,6 +9,10 @@ import (
 const (
 	// pruneEvery gathers a partition's expired jobs into fewer commands.
 	pruneEvery = 200 * time.Millisecond
+	// On a node that ends busyPace attempts in a paceWindow, ends that start no other job
+	// wait endingsPatience for a command that goes anyway. That spares up to half of all commands.
+	busyPace        = 1000
+	endingsPatience = 20 * time.Millisecond
 	// longestNap bounds a sleep until a date, since the wall clock may jump.
 	longestNap = time.Second
 )
@@ -54,8 +58,8 @@ type desk struct {
 	quick bool
 
 	flight *flight
-	// notBefore, heldUntil and pruneAfter are on the grid's clock.
-	notBefore, heldUntil, pruneAfter time.Duration
+	// These are on the grid's clock. endedAt is when the first of the endings came.
+	notBefore, heldUntil, pruneAfter, endedAt time.Duration
 	// forwarding is set while endings are on their way to another owner.
 	forwarding bool
 	// tasks are the attempts that this node holds, by fence, until their end is committed.
@@ -149,10 +153,20 @@ func (s *scheduler) idleFor(d *desk, at moment, alone bool) time.Duration {
 	if from := max(d.notBefore, d.heldUntil); at.clock < from {
 		return from - at.clock
 	}
-	if len(d.requests) > 0 || len(d.endings.tasks) > 0 || d.grant > 0 || alone {
+	if len(d.requests) > 0 || d.grant > 0 || alone {
 		return 0
 	}
-	return min(at.until(d.outlook.nextDue), s.untilPrune(d, at))
+	return min(at.until(d.outlook.nextDue), s.untilPrune(d, at), s.untilEndings(d, at))
+}
+
+func (s *scheduler) untilEndings(d *desk, at moment) time.Duration {
+	switch {
+	case len(d.endings.tasks) == 0:
+		return math.MaxInt64
+	case s.pool.pace.previous < busyPace || s.leaving:
+		return 0
+	}
+	return d.endedAt + endingsPatience - at.clock
 }
 
 func (s *scheduler) untilPrune(d *desk, at moment) time.Duration {

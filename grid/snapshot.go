@@ -58,6 +58,7 @@ func (s *Snapshot) Scan(prefix, from string, withValues bool, visit func(key str
 func (s *Snapshot) Read(q Query) (view View, err error) {
 	err = guard(func() { view = decodeView(s.Partition(), reader(s.ledger.answerQuery(q.encode()))) })
 	clear(s.ledger.pages)
+	clear(s.ledger.lately[:])
 	return view, err
 }
 

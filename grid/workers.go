@@ -15,7 +15,8 @@ type task struct {
 	body                  []byte
 	attempts, maxAttempts uint32
 	flags                 flags
-	hasCode               bool
+	// followed is set if another job of its code waited for it at its start.
+	followed bool
 	// kind is set by the worker, and stays nil if this node has no handler.
 	kind *kind
 	// alone is set while the job is a suspect.
@@ -180,10 +181,13 @@ func (s *scheduler) releaseQueued(since time.Duration) {
 func (s *scheduler) finish(t *task, next Next, change *Change) {
 	d := s.desk(t.id.Partition)
 	before := len(d.endings.operations)
+	if before == 0 {
+		d.endedAt = s.grid.clock()
+	}
 	d.endings.operations.end(t.id.Seq, t.fence, next, change)
 	d.endings.tasks = append(d.endings.tasks, t)
 	t.endBytes, t.body, t.cancel, t.alone = len(d.endings.operations)-before, nil, nil, false
-	if t.hasCode || next.step != stepDone || t.flags.has(flagNotify) {
+	if t.followed || next.step != stepDone || t.flags.has(flagNotify) {
 		d.starts++
 	}
 	if change != nil {
