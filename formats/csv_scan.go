@@ -2,7 +2,9 @@ package formats
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // dialect is how one CSV file separates its cells.
@@ -112,9 +114,7 @@ func (s *splitter) next() bool {
 		if i = s.skipPadding(text, i); i < len(text) && text[i] == '"' {
 			cell, i = s.quoted(start, i)
 		} else {
-			for i < len(text) && text[i] != delimiter && !isBreak(text[i]) {
-				i++
-			}
+			i += indexOfThree(text[i:], delimiter, '\n', '\r')
 			cell = text[start:i]
 		}
 		if len(s.cells) <= MaxColumns {
@@ -128,6 +128,24 @@ func (s *splitter) next() bool {
 			return true
 		}
 	}
+}
+
+// indexOfThree is where the first of three bytes is in text, or its length. It tests eight bytes
+// at a time, since cells are too short for bytes.IndexAny to pay for its tables.
+func indexOfThree(text []byte, a, b, c byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		x, y, z := word^ones*uint64(a), word^ones*uint64(b), word^ones*uint64(c)
+		if found := ((x-ones)&^x | (y-ones)&^y | (z-ones)&^z) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(text) && text[i] != a && text[i] != b && text[i] != c {
+		i++
+	}
+	return i
 }
 
 // quoted reads the cell that begins at start and has its opening quote at open.

@@ -23,8 +23,13 @@ func (c csvWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refus
 	var header columnSet
 	var refused []pipeline.Refusal
 	places := map[*record.Schema][]int{} // where each field of a schema goes
+	var last *record.Schema
 	for i, r := range b.Records {
+		if r.Schema == last {
+			continue
+		}
 		if places[r.Schema] != nil {
+			last = r.Schema
 			continue
 		}
 		if r.Schema.Len() == 0 {
@@ -35,9 +40,14 @@ func (c csvWriter) Encode(dst []byte, b *record.Block) ([]byte, []pipeline.Refus
 	}
 	dst = c.appendHeader(dst, header.names)
 	spread := make([]record.Value, len(header.names))
+	var place []int
+	last = nil
 	for _, r := range b.Records {
-		if place := places[r.Schema]; place != nil {
+		if r.Schema != last {
+			last, place = r.Schema, places[r.Schema]
 			clear(spread)
+		}
+		if place != nil {
 			for i, column := range place {
 				spread[column] = r.Values[i]
 			}
@@ -80,10 +90,8 @@ func (c csvWriter) appendRow(dst []byte, values []record.Value) []byte {
 
 // appendCell quotes any delimiter that a reader could take for the file's own if the cell is alone in its row.
 func (c csvWriter) appendCell(dst []byte, text string, alone bool) []byte {
-	quote := len(strings.TrimSpace(text)) < len(text) || alone && strings.ContainsAny(text, delimiters)
-	for i := 0; i < len(text) && !quote; i++ {
-		quote = text[i] == c.delimiter || text[i] == '"' || isBreak(text[i])
-	}
+	quote := len(strings.TrimSpace(text)) < len(text) || alone && strings.ContainsAny(text, delimiters) ||
+		indexOfThree(record.String(text).Data(), c.delimiter, '\n', '\r') < len(text) || strings.IndexByte(text, '"') >= 0
 	if quote {
 		dst = append(dst, '"')
 	}

@@ -134,14 +134,15 @@ func extreme(sign int) function {
 // changeCase is strings.ToLower or ToUpper into the frame's memory. from is the first letter of the case to change.
 func (f *Frame) changeCase(s string, from byte, change func(rune) rune) record.Value {
 	start := len(f.text)
-	for _, r := range s {
-		switch {
-		case r >= utf8.RuneSelf:
-			f.text = utf8.AppendRune(f.text, change(r))
-		case byte(r)-from < 26:
-			f.text = append(f.text, byte(r)^('a'-'A'))
-		default:
-			f.text = append(f.text, byte(r))
+	f.text = append(f.text, s...)
+	changed := f.text[start:]
+	for i, c := range changed {
+		if c >= utf8.RuneSelf {
+			f.text = append(f.text[:start+i], strings.Map(change, s[i:])...)
+			break
+		}
+		if c-from < 26 {
+			changed[i] = c ^ ('a' - 'A')
 		}
 	}
 	return f.keep(start)

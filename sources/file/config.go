@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// chunkBytes is about a thousand typical rows: a full gate stays small, and a block stays in a core's cache.
-	chunkBytes = 128 << 10
+	// chunkBytes is some hundreds of typical rows: a full gate stays small, and a block stays in a core's cache.
+	chunkBytes = 64 << 10
 	// pageBytes spreads the cost of a commit over many chunks, and bounds the work that a crash repeats.
 	pageBytes = 4 << 20
 	// leastPatience is how long a file may keep changing before the feed gives up on it.
