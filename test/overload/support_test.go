@@ -26,7 +26,8 @@ const (
 	plainPipeline = "name: plain\nparams: {p: {default: x}}\nsource: {table: {query: SELECT 1 AS n}}\ntargets: [{table: {name: ones}}]\n"
 )
 
-var web = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 1 << 14}}
+// web bounds its connections, spare ones included: past a node's limit, it would close the idle ones as they are reused.
+var web = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: mostSockets, MaxConnsPerHost: mostSockets}}
 
 // start returns a cluster with two pipelines, and a table t of a thousand rows.
 func start(t *testing.T, nodes int) *harness.Cluster {
