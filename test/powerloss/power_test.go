@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gridnode/gridnode/test/fake"
 	"github.com/gridnode/gridnode/test/harness"
@@ -62,13 +63,31 @@ func (s *site) cut(pattern string, after bool, nodes ...*harness.Node) {
 	}
 	fallen := s.supply.arm(pattern, after, disks)
 	s.start(nodes)
-	harness.Receive(s.t, "a sync of "+pattern, fallen)
+	s.awaitFall(pattern, fallen)
 	_, feeds := s.load.acknowledged()
 	harness.Kill(nodes...)
 	for _, d := range disks {
 		d.restore(s.t, s.random)
 	}
 	s.load.checkOutputs(s.t, s.output.files(), len(feeds)-1)
+}
+
+// awaitFall is patient while batches are acknowledged, since some syncs come only
+// once the load has filled a write-ahead log.
+func (s *site) awaitFall(pattern string, fallen <-chan struct{}) {
+	const mostWaits = 5
+	for range mostWaits {
+		before, _ := s.load.acknowledged()
+		select {
+		case <-fallen:
+			return
+		case <-time.After(harness.Patience):
+		}
+		if after, _ := s.load.acknowledged(); len(after) == len(before) {
+			break
+		}
+	}
+	s.t.Fatalf("gave up waiting for a sync of %s", pattern)
 }
 
 func (s *site) start(nodes []*harness.Node) {
