@@ -110,6 +110,15 @@ func (l *feedLoad) page(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(encode(body)) // The caller may have been killed.
 }
 
+func (l *feedLoad) requests() (count int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.sources {
+		count += len(s.requests)
+	}
+	return count
+}
+
 // dropSessions has PostgreSQL end the nodes' sessions, wherever their transactions are.
 func (l *feedLoad) dropSessions() error {
 	_, err := l.db.Conns.Exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE client_addr <> '127.0.0.1'")

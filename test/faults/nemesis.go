@@ -50,6 +50,18 @@ func (m *nemesis) strike() {
 	m.sleep(m.upTo(m.longest / 4))
 }
 
+// scaleGently plays only joins, exits, drains and restarts, and one of each of the first three
+// at least. It comes before any harsh fault, which would excuse the repeats that these cause.
+func (m *nemesis) scaleGently(until instant) {
+	m.replaceTwo()
+	for now() < until {
+		[]func(){m.grow, m.shrink, m.restart}[m.random.IntN(3)]()
+	}
+	for len(m.nodes()) < 3 {
+		m.grow()
+	}
+}
+
 func (m *nemesis) upTo(limit time.Duration) time.Duration {
 	return time.Duration(m.random.Int64N(int64(limit)))
 }

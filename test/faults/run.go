@@ -14,6 +14,9 @@ import (
 	"github.com/gridnode/gridnode/test/harness"
 )
 
+// One in gentleShare parts of a run, the first, has only gentle faults.
+const gentleShare = 10
+
 // Plan says how hard a run is.
 type Plan struct {
 	// Seed picks the faults. The timing of the work is not repeatable.
@@ -87,6 +90,8 @@ func (r *run) play(plan Plan) {
 	// Only once retention has set in is there a level to keep.
 	long := plan.Duration >= 3*retention
 	began := now()
+	m.scaleGently(began + plan.Duration/gentleShare)
+	r.t.Logf("only gentle faults for %v, with %d source requests", (now() - began).Round(time.Second/10), feeds.requests())
 	for now()-began < plan.Duration || r.schedule.planned() < plan.Faults || jobs.acknowledged.Load() < int64(plan.Jobs) {
 		if now()-began > plan.Duration+plan.Overtime {
 			r.t.Errorf("the run reached %d of %d faults and %d of %d jobs", r.schedule.planned(), plan.Faults, jobs.acknowledged.Load(), plan.Jobs)

@@ -103,6 +103,22 @@ func (m *nemesis) shrink() {
 	}
 }
 
+// replaceTwo adds two nodes to a settled cluster, and meanwhile has one exit and one drain.
+func (m *nemesis) replaceTwo() {
+	leavers := m.nodes()[:2]
+	defer m.schedule.begin(gentle, "add 2 to %v, remove %v and drain %v", m.nodes(), leavers[0], leavers[1])()
+	for range leavers {
+		m.awaitListening(m.add())
+	}
+	m.sleep(m.longest / 6) // for the feeds to get under way
+	m.terminate(leavers[:1])
+	m.order(leavers[1:], "/v1/node/drain", leavers[1:])
+	m.awaitCleanExits(leavers)
+	for _, n := range leavers {
+		m.remove(n)
+	}
+}
+
 // shrinkUnderFire disturbs a departure. A node may then fail to leave, and is started again.
 func (m *nemesis) shrinkUnderFire() {
 	leavers := m.victims(len(m.nodes()) / 2)
