@@ -54,6 +54,9 @@ func (s *Snapshot) Scan(prefix, from string, withValues bool, visit func(key str
 	})
 }
 
+// Lend has the next values read into room, as far as they fit, to spare allocations. Nil ends that.
+func (s *Snapshot) Lend(room []byte) { s.ledger.space.Lend(room) }
+
 // Read is Grid.Read on the snapshot. Jobs need Gathering.Jobs.
 func (s *Snapshot) Read(q Query) (view View, err error) {
 	err = guard(func() { view = decodeView(s.Partition(), reader(s.ledger.answerQuery(q.encode()))) })

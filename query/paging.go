@@ -121,7 +121,7 @@ func (s *stretcher) scan(part *rows.Part, source *engine.Source, row []record.Va
 			ranges = append(ranges, r)
 		}
 	}
-	err := part.Scan(ranges, source.Columns, row, func(key string) error {
+	err := part.Skim(ranges, source.Columns, row, func(key string) error {
 		if s.Bytes > 0 {
 			return visit()
 		}

@@ -92,7 +92,7 @@ func (s *Service) readSelect(ctx context.Context, request []byte, snapshots []*g
 				if t.Keys != nil {
 					ranges = rangesOf(t.Keys[snapshot.Partition()])
 				}
-				return part.Scan(ranges, source.Columns, row, func(string) error { return visit() })
+				return part.Skim(ranges, source.Columns, row, func(string) error { return visit() })
 			}
 			return s.viewOf(source.Table).Rows(ctx, snapshot, func(values ...record.Value) error {
 				copy(row, values)

@@ -11,6 +11,9 @@ func (s *Space) Freeze() *Space {
 // Release ends the use of a frozen space.
 func (s *Space) Release() { s.frozen.close() }
 
+// Lend has a frozen space read its next values into room, as far as they fit. Nil ends that.
+func (s *Space) Lend(room []byte) { s.frozen.room = room }
+
 func (s *Space) getFrozen(key []byte) ([]byte, error) {
 	if s.frozen.Seek(key); !s.frozen.Valid() || string(s.frozen.Item().Key()) != string(key) {
 		return nil, s.db.Err()

@@ -14,7 +14,7 @@ const metaShelved = 1
 func (db *DB) get(key []byte) (value []byte, err error) {
 	defer db.shelf.leave(db.shelf.enter())
 	err = db.withItem(key, func(item *badger.Item) (err error) {
-		value, err = db.valueOf(item)
+		value, err = db.valueOf(item, nil)
 		return err
 	})
 	return value, err
@@ -37,15 +37,15 @@ func (db *DB) withItem(key []byte, use func(*badger.Item) error) error {
 	return use(item)
 }
 
-func (db *DB) valueOf(item *badger.Item) ([]byte, error) {
+func (db *DB) valueOf(item *badger.Item, room []byte) ([]byte, error) {
 	if at, shelved := placeOf(item); shelved {
-		return db.shelved(at)
+		return db.shelved(at, room)
 	}
 	return item.ValueCopy(nil)
 }
 
-func (db *DB) shelved(at place) ([]byte, error) {
-	value, err := db.shelf.get(at)
+func (db *DB) shelved(at place, room []byte) ([]byte, error) {
+	value, err := db.shelf.get(at, room)
 	return value, db.note(err)
 }
 
@@ -67,6 +67,8 @@ type iterator struct {
 	txn *badger.Txn
 	db  *DB
 	era uint64
+	// room is what is left of the memory that a reader has lent.
+	room []byte
 }
 
 func (db *DB) iterate(prefix []byte) iterator {
@@ -77,7 +79,7 @@ func (db *DB) iterate(prefix []byte) iterator {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 		// Two commits later, a compaction may have discarded that version before the iterator held its tables.
 		if db.version.Load() <= version+1 {
-			return iterator{it, txn, db, era}
+			return iterator{Iterator: it, txn: txn, db: db, era: era}
 		}
 		it.Close()
 		txn.Discard()
@@ -85,11 +87,15 @@ func (db *DB) iterate(prefix []byte) iterator {
 }
 
 // Valid ends a scan at damage, so whoever scans must look at DB.Err afterwards.
-func (it iterator) Valid() bool { return it.Iterator.Valid() && it.db.Err() == nil }
+func (it *iterator) Valid() bool { return it.Iterator.Valid() && it.db.Err() == nil }
 
-func (it iterator) value() ([]byte, error) { return it.db.valueOf(it.Item()) }
+func (it *iterator) value() ([]byte, error) {
+	value, err := it.db.valueOf(it.Item(), it.room)
+	it.room = it.room[min(len(value), len(it.room)):]
+	return value, err
+}
 
-func (it iterator) close() {
+func (it *iterator) close() {
 	it.Close()
 	it.txn.Discard()
 	it.db.shelf.leave(it.era)

@@ -108,7 +108,7 @@ func (db *DB) move(moves []move) error {
 			if at, _ := placeOf(item); at != m.from {
 				return nil
 			}
-			value, err := db.shelved(m.from)
+			value, err := db.shelved(m.from, nil)
 			writes = append(writes, write{m.key, value})
 			return err
 		})

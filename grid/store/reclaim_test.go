@@ -183,7 +183,7 @@ func TestFailedPutsBeginNoFiles(t *testing.T) {
 	second, err := s.put([][]byte{[]byte("second")})
 	check(t, err)
 	for want, at := range map[string]place{"first": first[0], "second": second[0]} {
-		if got, err := s.get(at); string(got) != want {
+		if got, err := s.get(at, nil); string(got) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

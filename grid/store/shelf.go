@@ -149,15 +149,18 @@ func (s *shelf) beginFile() error {
 	return nil
 }
 
-// get must be called between enter and leave.
-func (s *shelf) get(p place) ([]byte, error) {
+// get must be called between enter and leave. It reads into room if that is large enough.
+func (s *shelf) get(p place, room []byte) ([]byte, error) {
 	s.mu.Lock()
 	file := s.files[p.file]
 	s.mu.Unlock()
 	if file == nil {
 		return nil, damaged("%s is missing", s.path(p.file))
 	}
-	value := make([]byte, p.size)
+	if len(room) < int(p.size) {
+		room = make([]byte, p.size)
+	}
+	value := room[:p.size:p.size]
 	if _, err := file.ReadAt(value, int64(p.offset)); err != nil {
 		return nil, damaged("read %s at byte %d: %w", file.Name(), p.offset, err)
 	}

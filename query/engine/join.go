@@ -10,7 +10,7 @@ import (
 )
 
 // Input visits the rows that a table has in one partition, with the values of the
-// source's Columns in row. It may pass over those outside its Ranges. The values must stay valid.
+// source's Columns in row. It may pass over those outside its Ranges. The values are valid during the visit.
 type Input func(s *Source, row []record.Value, visit func() error) error
 
 // keptIndexes bounds the indexes that a Held keeps for later queries.
@@ -78,7 +78,7 @@ func (j *joiner) read(in Input) error {
 			size := 2*mapEntryBytes + valueBytes*len(row)
 			kept := slices.Clone(row)
 			for _, column := range s.Columns {
-				// A copy lets go of the rest of its pack.
+				// The values are valid only now.
 				kept[column], size = row[column].Clone(), size+len(row[column].Str())
 			}
 			held.Rows, reserved = append(held.Rows, kept), reserved+size

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/gridnode/gridnode/grid"
 	"github.com/gridnode/gridnode/pipeline/record"
@@ -44,6 +46,7 @@ func Drop(table string) grid.Change {
 type Store interface {
 	Get(key string) ([]byte, error)
 	Scan(prefix, from string, withValues bool, visit func(key string, value []byte) bool) error
+	Lend(room []byte)
 }
 
 // Part is one table's rows in a store.
@@ -89,10 +92,19 @@ func (p *Part) leafOf(key string) (l leaf, err error) {
 	return l, err
 }
 
-// load reads the top of a leaf's stack.
-func (p *Part) load(keys []string) (packs [][]byte, err error) {
+// load reads the top of a leaf's stack, into room unless that is nil.
+func (p *Part) load(keys []string, room *[]byte) (packs [][]byte, err error) {
 	if len(keys) == 0 {
 		return nil, nil
+	}
+	if room != nil {
+		size := 0
+		for _, key := range keys {
+			size += sizeOf(key)
+		}
+		*room = slices.Grow((*room)[:0], size)[:size]
+		p.store.Lend(*room)
+		defer p.store.Lend(nil)
 	}
 	err = p.store.Scan(keys[0][:len(keys[0])-packSuffix], keys[0], true, func(_ string, pack []byte) bool {
 		packs = append(packs, pack)
@@ -118,12 +130,25 @@ var errPastRanges = errors.New("no further key is wanted")
 // Scan visits the rows in ranges, in order, with the given columns in row. The
 // ranges and the columns are in ascending order. Values stay valid for good.
 func (p *Part) Scan(ranges []Range, columns []int, row []record.Value, visit func(key string) error) error {
+	return p.scan(ranges, columns, row, nil, visit)
+}
+
+var rooms = sync.Pool{New: func() any { return new([]byte) }}
+
+// Skim is Scan for a reader that keeps no key or value past its visit. All leaves pass through one buffer.
+func (p *Part) Skim(ranges []Range, columns []int, row []record.Value, visit func(key string) error) error {
+	room := rooms.Get().(*[]byte)
+	defer rooms.Put(room)
+	return p.scan(ranges, columns, row, room, visit)
+}
+
+func (p *Part) scan(ranges []Range, columns []int, row []record.Value, room *[]byte, visit func(key string) error) error {
 	for from := ""; len(ranges) > 0 && p.Bytes > 0; {
 		l, err := p.leafOf(max(from, ranges[0].From))
 		if err != nil || l.packs == nil {
 			return err
 		}
-		packs, err := p.load(l.packs)
+		packs, err := p.load(l.packs, room)
 		if err != nil {
 			return err
 		}

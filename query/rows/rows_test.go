@@ -86,18 +86,21 @@ func TestAPartHoldsWhatAMapWould(t *testing.T) {
 }
 
 func compare(t *testing.T, part *rows.Part, model map[string]string, ranges []rows.Range) {
-	var got, want []string
+	var want []string
 	for _, key := range slices.Sorted(maps.Keys(model)) {
 		if slices.ContainsFunc(ranges, func(r rows.Range) bool { return key >= r.From && key < r.To }) {
 			want = append(want, key+model[key])
 		}
 	}
 	row := make([]record.Value, 3)
-	must(t, part.Scan(ranges, rows.All(3), row, func(key string) error {
-		got = append(got, key+row[0].String()+row[1].String()+row[2].String())
-		return nil
-	}))
-	if !slices.Equal(got, want) {
-		t.Errorf("at version %d, %q has %d rows that differ from the %d wanted", part.Version, ranges, len(got), len(want))
+	for _, read := range []func([]rows.Range, []int, []record.Value, func(string) error) error{part.Scan, part.Skim} {
+		var got []string
+		must(t, read(ranges, rows.All(3), row, func(key string) error {
+			got = append(got, key+row[0].String()+row[1].String()+row[2].String())
+			return nil
+		}))
+		if !slices.Equal(got, want) {
+			t.Errorf("at version %d, %q has %d rows that differ from the %d wanted", part.Version, ranges, len(got), len(want))
+		}
 	}
 }

@@ -134,7 +134,7 @@ func (w *writing) rewrite(l leaf, rows []Row) error {
 
 // combine deletes stored packs, and visits their rows merged with those of top.
 func (w *writing) combine(keys []string, top []byte, visit func(Row)) error {
-	packs, err := w.load(keys)
+	packs, err := w.load(keys, nil)
 	if err != nil {
 		return err
 	}
