@@ -63,12 +63,15 @@ var decoding = make(chan struct{}, runtime.GOMAXPROCS(0))
 func newIntake() *intake {
 	submissions, reads, writes := &room{what: "submissions"}, &room{what: "reads"}, &room{what: "changes"}
 	jobs := &tariff{submissions, roomBytes / 4096, 3, largestShare, replyTimeout}
+	// A page of a list is gathered from every partition.
+	lists := &tariff{reads, roomBytes / 64, 0, largestShare, replyTimeout}
 	in := &intake{
 		read:  &tariff{reads, roomBytes / 1024, 0, largestShare, replyTimeout},
 		wait:  &tariff{&room{what: "waiting requests"}, roomBytes / 10_000, 0, largestShare, maxWait + replyTimeout},
 		write: &tariff{writes, roomBytes / 1024, 128, largestShare, replyTimeout},
 		byOperation: map[string]*tariff{
 			"submitJob": jobs, "submitJobs": jobs,
+			"listJobs": lists, "listFeeds": lists, "listViolations": lists,
 			"submitFeed": {submissions, roomBytes / 1024, 32, largestShare, replyTimeout},
 			// A push is stored as it arrives, a few megabytes at a time.
 			"pushRecords":      {submissions, roomBytes / 512, 3, 16 << 20, replyTimeout},
