@@ -18,10 +18,9 @@ const (
 	lookBytes    = 1 << 20
 	looksToBound = 64
 
-	// A cascade that is leadBytes ahead of all its targets gives them up to
+	// A cascade that has its lead on all its targets gives them up to
 	// paceSteps steps to catch up: blocks that are delivered promptly never reach
 	// the store. The wait is short because the gate is full meanwhile.
-	leadBytes = 4 << 20
 	paceStep  = 2 * time.Millisecond
 	paceSteps = 50
 )
@@ -177,7 +176,7 @@ func (c *cascade) look(ctx context.Context) error {
 // outruns reports whether every target is at work and still far behind.
 func (c *cascade) outruns() bool {
 	for i, job := range c.distributions {
-		if job == nil || job.State != grid.Running || c.cascade.Outputs[i].Bytes-c.targets[i].Bytes < leadBytes {
+		if job == nil || job.State != grid.Running || c.cascade.Outputs[i].Bytes-c.targets[i].Bytes < boundsOf(c.def.Targets[i].Target).lead {
 			return false
 		}
 	}

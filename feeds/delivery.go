@@ -20,17 +20,21 @@ import (
 const deliveryBlocks = 1024
 
 // deliveryBounds are those of one write to a target, which always takes at least one block.
-type deliveryBounds struct{ stored, bytes, records int }
+type deliveryBounds struct {
+	stored, bytes, records int
+	// lead is the stored bytes that the cascade should be ahead: enough for this write and the next.
+	lead int64
+}
 
 // bulkTarget is one for which each write has a high fixed cost.
 type bulkTarget interface{ WritesInBulk() bool }
 
-func (d *distribution) bounds() deliveryBounds {
-	if bulk, ok := d.target.(bulkTarget); ok && bulk.WritesInBulk() {
+func boundsOf(target pipeline.Target) deliveryBounds {
+	if bulk, ok := target.(bulkTarget); ok && bulk.WritesInBulk() {
 		// The target may refuse every record, and one change must hold the violations.
-		return deliveryBounds{stored: 4 << 20, bytes: 16 << 20, records: 100_000}
+		return deliveryBounds{stored: 4 << 20, bytes: 16 << 20, records: 100_000, lead: 10 << 20}
 	}
-	return deliveryBounds{stored: 1 << 20, bytes: 4 << 20, records: math.MaxInt}
+	return deliveryBounds{stored: 1 << 20, bytes: 4 << 20, records: math.MaxInt, lead: 4 << 20}
 }
 
 var deliveryBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -106,7 +110,7 @@ func (d *distribution) deliver(ctx context.Context, rows []grid.Row) error {
 func (d *distribution) unpack(rows []grid.Row, buffer *[]byte, t *targetRecord) (delivery pipeline.Delivery, deletes []grid.KeyOp, err error) {
 	prefix := d.id.blockPrefix(d.index)
 	var sizes []int
-	total, records, most := 0, 0, d.bounds()
+	total, records, most := 0, 0, boundsOf(d.target)
 	for _, row := range rows {
 		size, err := storedBlock(row.Value).size()
 		if err != nil {

@@ -52,7 +52,7 @@ func (d *distribution) run(ctx context.Context) (grid.Outcome, error) {
 	for tended := false; ; {
 		found, err := d.refresh(ctx, grid.Range{
 			Prefix: d.id.blockPrefix(d.index), After: d.id.blockKey(d.index, last),
-			Limit: deliveryBlocks, MaxBytes: d.bounds().stored,
+			Limit: deliveryBlocks, MaxBytes: boundsOf(d.target).stored,
 		})
 		if err != nil {
 			return grid.Outcome{}, err
