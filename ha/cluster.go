@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// surveyTimeout keeps a silent node from holding up the view.
-	surveyTimeout = 2 * time.Second
+	// surveyTimeout keeps a stuck node from holding up the view. Each node that is
+	// asked adds surveyPerNode, since most must be dialled first.
+	surveyTimeout, surveyPerNode = 2 * time.Second, 50 * time.Millisecond
 	// A partition between two owners is looked at again, this often and this much later.
 	resurveys, resurveyPause = 2, 100 * time.Millisecond
 )
@@ -162,9 +163,9 @@ type survey struct {
 
 // survey gathers reports. Unless all are wanted, a follower leaves it to its owner.
 func (n *Node) survey(ctx context.Context, v *view, all bool) survey {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
 	members := v.filter(isLive)
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout+time.Duration(len(members))*surveyPerNode)
+	defer cancel()
 	replies, errs := callEach[surveyReply](ctx, n, members, methodSurvey, all)
 	s := survey{reports: make([][]report, n.Partitions()), agreed: true, err: cmp.Or(errs...)}
 	for i, reply := range replies {
