@@ -1,10 +1,12 @@
 package overload
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,8 +20,10 @@ func open(t *testing.T, n *harness.Node, text string) net.Conn {
 	harness.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
-	_, err = conn.Write([]byte(text))
-	harness.Must(t, err)
+	// A node that has refused a body reads it only for a while, and then hangs up.
+	if _, err = conn.Write([]byte(text)); !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+		harness.Must(t, err)
+	}
 	return conn
 }
 
