@@ -148,10 +148,14 @@ func (l *ledger) answerListing(r reader) (w writer) {
 	}
 	l.spillPages()
 	var pages []uint64
+	most := listPages
+	if f.Kind == "" && f.Code == "" { // every page but the first has a match
+		most = int(min(wanted, listPages-2)) + 2
+	}
 	if f.Kind == "" || l.hasKind(f.Kind, f.State) {
 		must(l.space.Scan(prefix, numberKey(prefix, ^(from/pageSize)), false, func(key string, _ []byte) bool {
 			pages = append(pages, ^numberAt(key, len(prefix)))
-			return len(pages) < listPages
+			return len(pages) < most
 		}))
 	}
 
@@ -181,7 +185,7 @@ func (l *ledger) answerListing(r reader) (w writer) {
 			l.writeStatus(&w, seq, s, false)
 		}
 	}
-	if len(pages) < listPages {
+	if len(pages) < most {
 		return finish(0)
 	}
 	return finish(max(pages[len(pages)-1]*pageSize, 1) - 1)
