@@ -86,6 +86,14 @@ func timeSubmission(s *scope, d *door, count int) time.Duration {
 		harness.Must(s, err)
 		return stats
 	}
+	waitIdle := func() {
+		for start := time.Now(); time.Since(start) < harness.Patience; time.Sleep(batchPoll) {
+			if counts := stats().Jobs; counts.Queued+counts.Running == 0 {
+				return
+			}
+		}
+	}
+	waitIdle() // for the jobs that follow a feed or a new pipeline
 	before := stats().Jobs.Succeeded
 	jobs := slices.Repeat([]api.JobRequest{{Kind: "noop", Payload: payload}}, count)
 	elapsed := timed(func() {
@@ -94,11 +102,7 @@ func timeSubmission(s *scope, d *door, count int) time.Duration {
 			return
 		}
 		d.jobs(s, jobs)
-		for start := time.Now(); time.Since(start) < harness.Patience; time.Sleep(batchPoll) {
-			if counts := stats().Jobs; counts.Queued+counts.Running == 0 {
-				return
-			}
-		}
+		waitIdle()
 	})
 	wantCount(s, "succeeded jobs", int(stats().Jobs.Succeeded-before), count)
 	return elapsed
