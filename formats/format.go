@@ -130,7 +130,7 @@ func (f *Format) Plain() bool { return !f.archive && f.compression == nil }
 func (f *Format) Divisible() bool { return f.divisible && f.compression == nil }
 
 // Join writes a whole file from bodies. columns are theirs, merged.
-func (f *Format) Join(w io.Writer, columns []string, bodies []Body) error {
+func (f *Format) Join(w io.Writer, columns []string, bodies []Body) (err error) {
 	if f.compression == nil {
 		return f.Writer.Join(w, columns, bodies)
 	}
@@ -138,8 +138,8 @@ func (f *Format) Join(w io.Writer, columns []string, bodies []Body) error {
 	if err != nil {
 		return err
 	}
-	err = f.Writer.Join(packed, columns, bodies)
-	return firstOf(err, packed.Close())
+	defer func() { err = firstOf(err, packed.Close()) }()
+	return f.Writer.Join(packed, columns, bodies)
 }
 
 // Input is the bytes of one file.

@@ -160,7 +160,9 @@ func (r *reader) next(ctx context.Context) (pipeline.Chunk, error) {
 		return chunk, io.EOF
 	}
 	name, parse := r.store.Show(string(r.at.File)), chunk.Parse
-	whole, fields := r.at.Identity.Size <= int64(r.chunkBytes) && chunk.Bytes < r.chunkBytes/2, r.options.Fields
+	// A file that is unpacked or decoded may be longer than its size.
+	whole := r.at.Identity.Size <= int64(r.chunkBytes) && (r.records.room == 0 || chunk.Bytes < r.chunkBytes/2)
+	fields := r.options.Fields
 	chunk.Parse = func(b *record.Block) error {
 		b.File = name
 		err := parse(b)

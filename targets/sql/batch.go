@@ -11,6 +11,9 @@ import (
 	"github.com/gridnode/gridnode/pipeline/record"
 )
 
+// mostKeptValues is 128 MiB of them. A null takes a byte in a block, and 32 once it is decoded.
+const mostKeptValues = 4 << 20
+
 var memories = sync.Pool{New: func() any { return new(memory) }}
 
 // batch is a delivery that has been looked through. Records take several times the
@@ -20,7 +23,7 @@ type batch struct {
 	records int
 	// fields are the names that any record has, in order of appearance.
 	fields []string
-	// decoded holds all records, once a column's type has depended on them.
+	// decoded holds the records of the first blocks, once a column's type has depended on them.
 	decoded []*memory
 }
 
@@ -126,24 +129,35 @@ func (b *batch) after(seq uint64) []block {
 // values yields a field of each record that has it.
 func (b *batch) values(field string) func(yield func(record.Value) bool) {
 	if b.decoded == nil {
+		room := mostKeptValues
 		for _, block := range b.blocks {
-			b.decoded = append(b.decoded, block.decode())
-		}
-	}
-	return func(yield func(record.Value) bool) {
-		var schema *record.Schema
-		var index int
-		for _, m := range b.decoded {
-			for _, r := range m.Records {
-				if r.Schema != schema {
-					schema, index = r.Schema, r.Schema.Index(field)
-				}
-				if index >= 0 && !yield(r.Values[index]) {
-					return
-				}
+			if room -= block.records * len(block.fields); room >= 0 {
+				b.decoded = append(b.decoded, block.decode())
 			}
 		}
 	}
+	return func(yield func(record.Value) bool) {
+		more := !slices.ContainsFunc(b.decoded, func(m *memory) bool { return !m.yieldField(field, yield) })
+		for i := len(b.decoded); more && i < len(b.blocks); i++ {
+			m := b.blocks[i].decode()
+			more = m.yieldField(field, yield)
+			release(m)
+		}
+	}
+}
+
+func (m *memory) yieldField(field string, yield func(record.Value) bool) (more bool) {
+	var schema *record.Schema
+	var index int
+	for _, r := range m.Records {
+		if r.Schema != schema {
+			schema, index = r.Schema, r.Schema.Index(field)
+		}
+		if index >= 0 && !yield(r.Values[index]) {
+			return false
+		}
+	}
+	return true
 }
 
 // violations leaves out refusals of blocks that a later delivery will bring again.

@@ -125,6 +125,10 @@ func (l *loader) load(ctx context.Context, tx *transaction, blocks []block) ([]r
 			blocks = blocks[n:]
 		}
 	}()
+	defer func() {
+		for range steps { // a panic must not strand the producer
+		}
+	}()
 	var err error
 	for s := range steps {
 		if l.refused = append(l.refused, s.unfit...); err == nil {
