@@ -32,7 +32,7 @@ BUILDER   := docker build
 ARCH       = $(shell go env GOHOSTARCH)
 
 .PHONY: dist image schema test-shipping
-.PHONY: fuzz soak-overload soak-sim soak-planted soak-faults soak-scaling namespaces
+.PHONY: fuzz soak-overload soak-sim soak-planted soak-faults soak-retention namespaces
 .PHONY: build test test-race soak lint bench databases
 
 build:
@@ -58,10 +58,11 @@ test: $(GOTESTSUM) $(SSHD) $(CHROME) databases namespaces
 test-race:
 	$(MAKE) test CGO_ENABLED=1 TEST_FLAGS='-race -timeout 45m'
 
-# The first two mostly wait, so `make -j3 soak` takes less than half as long.
-soak: soak-faults soak-scaling soak-power soak-planted soak-sim soak-overload fuzz
+# The first two take 30 and 20 minutes whatever the machine, so the others run beside them.
+soak: databases namespaces
+	$(MAKE) -k -j3 -o databases soak-faults soak-retention soak-power soak-overload soak-planted soak-sim fuzz
 
-soak-scaling:
+soak-retention:
 	go test -v -count=1 -timeout 60m -tags soak -run '^TestSoak' ./test/
 
 # Pass flags like this: make soak-faults ARGS='-duration 5m -seed 7'.

@@ -104,6 +104,7 @@ func TestOnlyGoodInputEmptiesAFile(t *testing.T) {
 		{"in.xml", `<reply><error code="403"/></reply>`, loose, "none of the schema's fields"},
 		{"in.json", `{"error": "denied"}`, loose, "none of the schema's fields"},
 		{"in.jsonl", `{"error": "denied"}`, loose, "none of the schema's fields"},
+		{"in.json", `{"error": "denied", "trace": "` + strings.Repeat("x", 60_000) + `"}`, loose, "none of the schema's fields"},
 		{"in.csv", "<html>\n<body>Sign in</body>\n</html>\n", loose, "none of the schema's fields"},
 		{"in.csv", csvOf(3), none, ""},
 	} {
