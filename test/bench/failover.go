@@ -54,8 +54,9 @@ func failoverEmpty(s *scope, results *table) {
 	reportPauses(results, "failover", all)
 }
 
+// failoverBacklog runs once: loading takes a minute, and there is no peer to compare with.
 func failoverBacklog(s *scope, results *table) {
-	all := inTurn(s, *runs, contender{name: "gridnode", measure: func(s *scope) figures {
+	all := inTurn(s, 1, contender{name: "gridnode", measure: func(s *scope) figures {
 		q := startGrid(s)
 		q.prepareBatches(time.Now().Add(24 * time.Hour))
 		queued := produceBatches(s, q, *backlog)
@@ -72,7 +73,7 @@ func failoverBacklog(s *scope, results *table) {
 		}
 		return measured
 	}})
-	workload := "failover, " + number(float64(*backlog)) + " queued"
+	workload := "failover, " + number(float64(*backlog)) + " queued, one run"
 	reportPauses(results, workload, all)
 	results.compare(workload+", memory while loading", measure{loading, "MiB", true}, all[0])
 }
