@@ -115,8 +115,8 @@ type parquetWriter struct {
 	nodes   []parquet.Node
 	setters []setter
 
-	file          *parquet.Writer // from the first batch on
-	grouped, held int             // rows and bytes in the row group
+	file          *parquet.GenericWriter[any] // from the first batch on
+	grouped, held int                         // rows and bytes in the row group
 }
 
 func newParquetWriter(w io.Writer, notes []string) *parquetWriter {
@@ -144,7 +144,7 @@ func (w *parquetWriter) begin(first []batchColumn) {
 		root.Group[name] = parquet.Optional(node)
 		root.fields = append(root.fields, parquet.Group{name: root.Group[name]}.Fields()...)
 	}
-	w.file = parquet.NewWriter(w.to, parquet.NewSchema("records", root), parquet.Compression(quickSnappy{&parquet.Snappy}),
+	w.file = parquet.NewGenericWriter[any](w.to, parquet.NewSchema("records", root), parquet.Compression(quickSnappy{&parquet.Snappy}),
 		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain))
 }
 
