@@ -17,9 +17,10 @@ const (
 
 	tidyEvery = 2 * time.Second
 	// A thorough tidying may rewrite much of the store, so the next one waits
-	// thoroughRest times as long as it took, and thoroughEvery at least.
+	// thoroughRest times as long as it took, and thoroughEvery at least. On a busy machine
+	// it takes seconds however small the store is, and dead values pile up during the rest.
 	thoroughEvery = time.Minute
-	thoroughRest  = 100
+	thoroughRest  = 15
 )
 
 // recount brings the machine's memory up to date with a locked replica.
