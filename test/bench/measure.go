@@ -95,6 +95,7 @@ func totalUsage(s *scope, processes []*harness.Process) (total harness.Usage) {
 		usage, err := p.Usage()
 		harness.Must(s, err)
 		total.Memory += usage.Memory
+		total.Private += usage.Private
 		total.PeakMemory += usage.PeakMemory
 		total.CPU += usage.CPU
 	}
