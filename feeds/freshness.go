@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gridnode/gridnode/grid"
@@ -29,40 +28,10 @@ func (f *feed) successJobs() []grid.Job {
 	if f.spec.Part > 0 || f.spec.Replay != nil || f.backfills() || f.cfg.OnDemand {
 		return nil
 	}
-	if !f.successes.isNews(f) {
-		return nil
-	}
 	return []grid.Job{{
 		Kind: kindSuccess, Payload: encode(success{f.spec.Pipeline, f.cascade.SettledAt.Unix()}),
 		MaxAttempts: persistentAttempts, Urgent: true, Trace: f.spec.Trace,
 	}}
-}
-
-// successes are the feeds that this node has told of in the latest second, by pipeline.
-type successes struct {
-	mu     sync.Mutex
-	second int64
-	told   map[string]toldSuccess
-}
-
-type toldSuccess struct {
-	feed feedID
-	at   time.Time
-}
-
-// isNews is false if another feed has said the same since this one was made, and so of the same pipeline.
-func (s *successes) isNews(f *feed) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	at := f.cascade.SettledAt
-	if s.second != at.Unix() {
-		s.second, s.told = at.Unix(), map[string]toldSuccess{}
-	}
-	if last := s.told[f.spec.Pipeline]; last.feed != f.id && last.at.After(f.spec.CreatedAt) {
-		return false
-	}
-	s.told[f.spec.Pipeline] = toldSuccess{f.id, at}
-	return true
 }
 
 func (s *Service) runSuccess(ctx context.Context, a *grid.Attempt) (grid.Outcome, error) {

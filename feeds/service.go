@@ -68,7 +68,6 @@ type Service struct {
 	definitions definitionCache
 	demanded    sync.Map // the ids of the feeds that may run under OnDemand
 	activity    activity
-	successes   successes
 	bookings    [bookingLanes]chan struct{}
 }
 
