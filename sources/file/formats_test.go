@@ -79,9 +79,8 @@ func TestSuiteOnEveryFormat(t *testing.T) {
 	}
 }
 
-// The page that was read and not committed comes from the bookmark, after its chunks were released once.
-func checkPauseAfterReadingAhead(t *testing.T, source pipeline.Source, env pipeline.Env, want []string) {
-	env.FeedID = "paused"
+// pauseAPageAhead reads two pages, and returns the first as the one that was committed.
+func pauseAPageAhead(t *testing.T, source pipeline.Source, env pipeline.Env) sourcetest.Page {
 	reader, err := source.Open(t.Context(), env, nil)
 	must(t, err)
 	committed, err := sourcetest.ReadPage(t.Context(), reader)
@@ -89,6 +88,13 @@ func checkPauseAfterReadingAhead(t *testing.T, source pipeline.Source, env pipel
 	_, err = sourcetest.ReadPage(t.Context(), reader)
 	must(t, err)
 	must(t, reader.Close())
+	return committed
+}
+
+// The page that was read and not committed comes from the bookmark, after its chunks were released once.
+func checkPauseAfterReadingAhead(t *testing.T, source pipeline.Source, env pipeline.Env, want []string) {
+	env.FeedID = "paused"
+	committed := pauseAPageAhead(t, source, env)
 	pages, err := sourcetest.Read(t.Context(), source, env, committed.Next)
 	if got := append(committed.Records, pages.Records()...); err != nil || !slices.Equal(got, want) {
 		t.Errorf("after a pause: got %d of %d records, %v", len(got), len(want), err)
@@ -100,13 +106,7 @@ func TestAPausedFeedDoesNotUnpackItsFileAgain(t *testing.T) {
 	want := notes(20_000)
 	packed := written(t, "a.csv.gz", want)
 	env, source := folder(t, "a.csv.gz", packed), paged(t, "path: a.csv.gz", 10_000)
-	reader, err := source.Open(t.Context(), env, nil)
-	must(t, err)
-	committed, err := sourcetest.ReadPage(t.Context(), reader)
-	must(t, err)
-	_, err = sourcetest.ReadPage(t.Context(), reader)
-	must(t, err)
-	must(t, reader.Close())
+	committed := pauseAPageAhead(t, source, env)
 	put(t, env, "a.csv.gz", packed[:10_000]+strings.Repeat("x", 100)+packed[10_100:], longAgo)
 
 	pages, err := sourcetest.ReadReopening(t.Context(), source, env, committed.Next)
